@@ -1,0 +1,24 @@
+"""Earmark trains and runs sound event detectors."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use, so that scoring never waits for torch and `--help` for nothing.
+_HOMES = {
+    "InputError": "earmark.errors",
+    "evaluate": "earmark.metrics.evaluate",
+    "load": "earmark.detector.file",
+    "read_events": "earmark.formats.labels",
+    "write_events": "earmark.formats.writers",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'earmark' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,41 @@
+"""What every decoder offers.
+
+A model's outputs are (frames, 2, classes): a network's frame and clip scores, or a forest's onset and offset
+votes. Decoding is split so that it streams: `scores` and `curves` look only `reach` frames to each side, and
+`spans` needs only the runs in which the curves are over their thresholds.
+"""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from earmark.decoding.runs import Runs
+from earmark.events import Spans
+from earmark.settings import Settings
+
+
+class Decoder(Settings):
+    """Settings with one value for each class. `hop` is the length of a frame in seconds."""
+
+    @abstractmethod
+    def reach(self, hop: float) -> int:
+        """The frames of context that `scores` and `curves` need on each side."""
+
+    @abstractmethod
+    def scores(self, outputs: np.ndarray, hop: float) -> np.ndarray:
+        """Frame scores in [0, 1], (frames, classes)."""
+
+    @abstractmethod
+    def curves(self, outputs: np.ndarray, hop: float) -> np.ndarray:
+        """What is thresholded, (frames, channels)."""
+
+    @abstractmethod
+    def thresholds(self) -> np.ndarray:
+        """(channels,)"""
+
+    @abstractmethod
+    def spans(self, runs: Runs, hop: float) -> Spans:
+        """The events of one recording, numbered 0, from its runs."""
+
+    def decode(self, outputs: np.ndarray, hop: float) -> Spans:
+        return self.spans(Runs.over(self.curves(outputs, hop), self.thresholds()), hop)

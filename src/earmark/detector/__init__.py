@@ -1,0 +1,1 @@
+"""The one-file detector: audio in, events out."""

@@ -1,0 +1,1 @@
+"""Front ends. All of them compute in float32."""

@@ -1,0 +1,1 @@
+"""CaR-Forest: decision forests that vote for onsets and offsets."""

@@ -1,0 +1,1 @@
+"""The search for a fusion's members and weights."""
