@@ -1,0 +1,120 @@
+"""True positives, false positives and false negatives for each recording and class.
+
+Counts are (recordings, classes, 3), in that order, and add up over any set of recordings.
+`shape` is (recordings, classes).
+"""
+
+import numpy as np
+
+from earmark.events import Spans
+from earmark.metrics.matching import matches, substitutions
+from earmark.metrics.scoring import SCENARIOS, Scenario, Scoring
+from earmark.metrics.timeline import lanes, merged, overlaps, sweep
+
+Shape = tuple[int, int]
+
+
+def f1(counts: np.ndarray) -> np.ndarray:
+    """2 TP / (2 TP + FP + FN) over the last axis; 0 where nothing was counted."""
+    twice = 2 * counts[..., 0]
+    total = twice + counts[..., 1] + counts[..., 2]
+    return twice / np.where(total > 0, total, 1)
+
+
+def error_rate(counts: np.ndarray) -> np.ndarray:
+    """One class's (FP + FN) / (TP + FN) over the last axis; its false positives where it never occurs."""
+    actual = counts[..., 0] + counts[..., 2]
+    return (counts[..., 1] + counts[..., 2]) / np.where(actual > 0, actual, 1)
+
+
+def class_counts(reference: Spans, detections: Spans, shape: Shape, scoring: Scoring) -> np.ndarray:
+    """The counts behind `scoring.metric`."""
+    if scoring.metric in SCENARIOS:
+        return intersection_counts(reference, detections, shape, SCENARIOS[scoring.metric])
+    count = event_counts if scoring.metric.startswith("event") else segment_counts
+    return count(reference, detections, shape, scoring)
+
+
+def class_merit(counts: np.ndarray, scoring: Scoring) -> np.ndarray:
+    """What tuning maximises for each class, from `class_counts` summed over recordings: (..., 3) to (...)."""
+    return f1(counts) if scoring.higher_is_better else -error_rate(counts)
+
+
+def tally(spans: Spans, shape: Shape) -> np.ndarray:
+    """The number of events, (recordings, classes)."""
+    return _count(lanes(spans, shape[1]), shape)
+
+
+def event_counts(reference: Spans, detections: Spans, shape: Shape, scoring: Scoring) -> np.ndarray:
+    """Counts of events, matched within the collar."""
+    event, _ = matches(reference, detections, shape[1], scoring)
+    found = _count(lanes(reference, shape[1])[event], shape)
+    return np.stack([found, tally(detections, shape) - found, tally(reference, shape) - found], -1)
+
+
+def event_errors(reference: Spans, detections: Spans, shape: Shape, scoring: Scoring) -> np.ndarray:
+    """Substitutions + deletions + insertions of events, (recordings,)."""
+    event, detection = matches(reference, detections, shape[1], scoring)
+    missed = reference.take(np.delete(np.arange(len(reference.onset)), event))
+    false = detections.take(np.delete(np.arange(len(detections.onset)), detection))
+    missed = missed.take(np.delete(np.arange(len(missed.onset)), substitutions(missed, false, scoring)))
+    return np.bincount(np.append(missed.recording, false.recording), minlength=shape[0])
+
+
+def segment_counts(reference: Spans, detections: Spans, shape: Shape, scoring: Scoring) -> np.ndarray:
+    """Counts of segments. A class is active in each segment that one of its events reaches into."""
+    (start, stop), state, width = _segment_states(reference, detections, shape[1], scoring.segment)
+    cell = start // width * 3 + np.array([0, 2, 1, 0])[state]
+    return _count(cell, (*shape, 3), (stop - start) * (state > 0))
+
+
+def segment_errors(reference: Spans, detections: Spans, shape: Shape, scoring: Scoring) -> np.ndarray:
+    """Substitutions + deletions + insertions, which in each segment make max(FN, FP), (recordings,)."""
+    stretches, state, width = _segment_states(reference, detections, shape[1], scoring.segment)
+    lane = stretches[0] // width
+    stretches += (lane // shape[1] - lane) * width  # all classes of a recording into one lane
+    (start, stop), missed, false = sweep(stretches[:, state == 1], stretches[:, state == 2])
+    return _count(start // width, shape[:1], (stop - start) * np.maximum(missed, false))
+
+
+def intersection_counts(reference: Spans, detections: Spans, shape: Shape, scenario: Scenario) -> np.ndarray:
+    """Counts by overlap: events found, false alarms, events missed."""
+    reference, detections = merged(reference, shape[1]), merged(detections, shape[1])
+    found, false = intersect(reference, detections, shape[1], scenario)
+    kinds = reference.take(found), detections.take(false), reference.take(~found)
+    return np.stack([tally(spans, shape) for spans in kinds], -1)
+
+
+def intersect(reference: Spans, detections: Spans, classes: int, scenario: Scenario) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the merged events that pass the GTC, and of the merged detections that fail the DTC."""
+    event, detection, shared = overlaps(
+        reference, lanes(reference, classes), detections, lanes(detections, classes)
+    )
+    false = shares(detections, detection, shared) < scenario.dtc
+    return shares(reference, event, shared * ~false[detection]) >= scenario.gtc, false
+
+
+def shares(spans: Spans, index: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """The share of each event's length that its overlaps add up to."""
+    return np.bincount(index, seconds / (spans.offset - spans.onset)[index], len(spans.onset))
+
+
+def _count(cell: np.ndarray, shape: tuple[int, ...], weights: np.ndarray | None = None) -> np.ndarray:
+    return np.bincount(cell, weights, int(np.prod(shape))).astype(int, copy=False).reshape(shape)
+
+
+def _segment_states(
+    reference: Spans, detections: Spans, classes: int, segment: float
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Stretches of segments (2, stretches), on lanes of `width` segments laid end to end, and their states.
+
+    The state is 1 for active in the reference, plus 2 for active in the detections.
+    """
+    width = int(max(reference.offset.max(initial=0), detections.offset.max(initial=0)) / segment) + 2
+
+    def segments(spans: Spans) -> np.ndarray:
+        borders = np.array([np.floor(spans.onset / segment), np.ceil(spans.offset / segment)], np.int64)
+        return np.maximum(borders, 0) + lanes(spans, classes) * width
+
+    stretches, actual, detected = sweep(segments(reference), segments(detections))
+    return stretches, (actual > 0) + 2 * (detected > 0), width

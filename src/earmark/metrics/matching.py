@@ -1,0 +1,69 @@
+"""Pairing reference events with detections by their onsets and offsets (Mesaros et al. 2016)."""
+
+import numpy as np
+
+from earmark.events import Spans
+from earmark.metrics.scoring import Scoring
+from earmark.metrics.timeline import lanes, pairs, places
+
+
+def matches(reference: Spans, detections: Spans, classes: int, scoring: Scoring) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of the events and detections in a largest one-to-one pairing within each class."""
+    event, detection = _within_collar(
+        reference, lanes(reference, classes), detections, lanes(detections, classes), scoring
+    )
+    alone = (np.bincount(event)[event] == 1) & (np.bincount(detection)[detection] == 1)
+    if alone.all():
+        return event, detection
+    won_event, won_detection = _largest_pairing(event[~alone], detection[~alone])
+    return np.append(event[alone], won_event), np.append(detection[alone], won_detection)
+
+
+def substitutions(missed: Spans, false: Spans, scoring: Scoring) -> np.ndarray:
+    """The missed events that a false alarm of another class fits in time.
+
+    Each takes the first free one in the table's order, as in sed_eval.
+    """
+    event, detection = _within_collar(missed, missed.recording, false, false.recording, scoring)
+    order = np.lexsort((detection, event))
+    substituted, used = set(), set()
+    for e, d in zip(event[order].tolist(), detection[order].tolist(), strict=True):
+        if e not in substituted and d not in used:
+            substituted.add(e)
+            used.add(d)
+    return np.fromiter(substituted, int)
+
+
+def _within_collar(
+    reference: Spans, event_lane: np.ndarray, detections: Spans, detection_lane: np.ndarray, scoring: Scoring
+) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of every event and detection that share a lane and fit in time."""
+    onsets = places(event_lane, reference.onset)
+    order = np.argsort(onsets, kind="stable")
+    onsets, wanted = onsets[order], places(detection_lane, detections.onset)
+    # The search is a little wide: sed_eval's own comparison, rounding included, decides below.
+    reach = 1j * (scoring.collar + 1e-6)
+    detection, rank = pairs(np.searchsorted(onsets, wanted - reach), np.searchsorted(onsets, wanted + reach))
+    event = order[rank]
+    onset, offset = reference.onset[event], reference.offset[event]
+    fits = np.abs(onset - detections.onset[detection]) <= scoring.collar
+    if scoring.offset_share is not None:
+        slack = np.maximum(scoring.collar, scoring.offset_share * (offset - onset))
+        fits &= np.abs(offset - detections.offset[detection]) <= slack
+    return event[fits], detection[fits]
+
+
+def _largest_pairing(event: np.ndarray, detection: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Hopcroft and Karp's matching on the candidate pairs, which come grouped by detection."""
+    # Imported here: many tables have no contested pair, and scipy is a fifth of the command's start.
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import maximum_bipartite_matching
+
+    # Detections choose in the order of their first candidate, as in sed_eval. The pairing's size is the
+    # same in any order, but the events that are left for substitutions are not.
+    heads = np.flatnonzero(np.diff(detection, prepend=-1))
+    order = np.argsort(np.minimum.reduceat(event, heads), kind="stable")
+    graph = csr_array((np.ones(len(event), bool), event, np.append(heads, len(event))))[order]
+    graph.sort_indices()
+    partner = maximum_bipartite_matching(graph, perm_type="column")
+    return partner[partner >= 0], detection[heads[order]][partner >= 0]

@@ -1,0 +1,139 @@
+"""The polyphonic sound detection score (Bilen et al. 2020), from how counts change between operating points."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from earmark.events import Spans
+from earmark.metrics.counts import intersect, shares, tally
+from earmark.metrics.scoring import Scenario
+from earmark.metrics.timeline import merged, overlaps
+
+HOUR = 3600.0
+
+
+class Changes(NamedTuple):
+    """What one class gains and loses as the threshold falls to `level`: arrays (changes,), in any order."""
+
+    level: np.ndarray
+    recording: np.ndarray
+    found: np.ndarray  # events
+    alarms: np.ndarray  # false alarms, each with the cost of its cross-triggers
+
+    def front(self) -> Self:
+        """The changes in order, with `level` renumbered to the operating points that no other one beats.
+
+        Sums over the levels 0 to k give the counts at the k-th of those points.
+        """
+        order = np.argsort(self.level)[::-1]
+        level, recording, found, alarms = (column[order] for column in self)
+        ends = np.flatnonzero(np.append(level[1:] != level[:-1], len(level) > 0))
+        best = np.sort(ends[_unbeaten(alarms.cumsum()[ends], found.cumsum()[ends])])
+        point = np.repeat(np.arange(len(best)), np.diff(best, prepend=-1))
+        return type(self)(point, *(column[: len(point)] for column in (recording, found, alarms)))
+
+
+class PsdRoc(NamedTuple):
+    """A step curve: each value holds from its rate to the next. The last rate is the scenario's limit."""
+
+    rate: np.ndarray  # effective false alarms an hour, (points,)
+    recall: np.ndarray  # each class's true positive ratio, (classes, points)
+    effective: np.ndarray  # their mean less α_ST standard deviations, (points,)
+
+    @classmethod
+    def through(cls, points: Sequence[tuple[np.ndarray, np.ndarray]], scenario: Scenario) -> Self:
+        """The curve from each class's operating points, given as (rates, recalls)."""
+        rate = np.unique(np.concatenate([[0, np.inf], *(x for x, _ in points)]).clip(0, scenario.max_rate))
+        recall = np.zeros((len(points), len(rate) + 1))
+        for row, (x, y) in zip(recall, points, strict=True):
+            np.maximum.at(row, np.searchsorted(rate, x), y)
+        recall = np.maximum.accumulate(recall[:, :-1], axis=1)
+        return cls(rate, recall, np.maximum(recall.mean(0) - scenario.alpha_st * recall.std(0), 0))
+
+    def area(self, curve: np.ndarray) -> np.ndarray:
+        """The normalised area under `effective`, which is the PSDS, or under each class's `recall`."""
+        return curve[..., :-1] @ np.diff(self.rate) / self.rate[-1]
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What detections are held against: merged events and the recordings' durations."""
+
+    events: Spans
+    durations: np.ndarray  # (recordings,)
+    classes: int
+
+    @property
+    def occurring(self) -> np.ndarray:
+        """The classes that have events. The score covers only these."""
+        return np.unique(self.events.label)
+
+    def of_class(self, label: int) -> Spans:
+        return self.events.take(self.events.label == label)
+
+    def cross_trigger_costs(self, scenario: Scenario) -> np.ndarray:
+        """How many false alarms a cross-trigger on each class is worth, (classes,).
+
+        eFPR = FP / hours + α_CT · mean over the other classes of (CT / that class's hours).
+        """
+        seconds = np.bincount(self.events.label, self.events.offset - self.events.onset, self.classes)
+        others = max(len(self.occurring) - 1, 1)
+        return scenario.alpha_ct / others * self.durations.sum() / np.where(seconds > 0, seconds, np.inf)
+
+    def curves(self, changes: Iterable[Changes], scenario: Scenario, weights: np.ndarray) -> Iterable[PsdRoc]:
+        """A PSD-ROC for each row of `weights` (samples, recordings), from each occurring class's changes."""
+        from scipy.sparse import coo_array
+
+        hours = weights @ self.durations / HOUR
+        events = weights @ tally(self.events, (len(self.durations), self.classes))[:, self.occurring]
+        points = []
+        for (point, recording, *gains), actual in zip(map(Changes.front, changes), events.T, strict=True):
+            shape = (point.max(initial=0) + 1, len(self.durations))
+            found, alarms = (
+                (coo_array((gain, (point, recording)), shape).tocsr() @ weights.T).cumsum(0) for gain in gains
+            )
+            points.append((alarms / hours, found / np.maximum(actual, 1)))
+        for sample, actual in enumerate(events):
+            drawn = [(x[:, sample], y[:, sample]) for (x, y), n in zip(points, actual, strict=True) if n]
+            if drawn:
+                yield PsdRoc.through(drawn, scenario)
+
+
+def point_changes(truth: Truth, points: Sequence[Spans], scenario: Scenario) -> Iterable[Changes]:
+    """Each occurring class's changes from one operating point to the next."""
+    costs = truth.cross_trigger_costs(scenario)
+    rivals = [(label, truth.of_class(label)) for label in np.flatnonzero(costs)]
+    hits, false_alarms = [], []
+    for level, detections in enumerate(points):
+        detections = merged(detections, truth.classes)
+        found, false = intersect(truth.events, detections, truth.classes, scenario)
+        # psds_eval counts no false alarm that starts after the recording's end.
+        false &= detections.onset < truth.durations[detections.recording]
+        for kept, spans in (hits, truth.events.take(found)), (false_alarms, detections.take(false)):
+            kept.append(spans._replace(confidence=np.full(len(spans.onset), level)))
+    hit, alarm = Spans.join(hits), Spans.join(false_alarms)
+    cost = np.ones(len(alarm.onset))
+    for label, events in rivals:
+        _, index, shared = overlaps(events, events.recording, alarm, alarm.recording)
+        cost += costs[label] * ((shares(alarm, index, shared) >= scenario.cttc) & (alarm.label != label))
+    both = Spans.join([hit, alarm])
+    gains = np.append(np.ones(len(hit.onset)), np.zeros(len(cost))), np.append(np.zeros(len(hit.onset)), cost)
+    for label in truth.occurring:
+        own = both.label == label
+        level, recording = both.confidence[own], both.recording[own]
+        # What an operating point holds is gained at its level and lost at the next.
+        yield Changes(
+            np.append(level, level - 1), np.tile(recording, 2), *(np.append(g[own], -g[own]) for g in gains)
+        )
+
+
+def _unbeaten(alarms: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """The indices of the points that find more than any point with fewer false alarms."""
+    found = found.astype(np.intp)
+    fewest = np.full(found.max(initial=0) + 1, np.inf)
+    np.minimum.at(fewest, found, alarms)
+    fewest[:-1][fewest[:-1] >= np.minimum.accumulate(fewest[::-1])[::-1][1:]] = np.nan
+    best = np.flatnonzero(alarms == fewest[found])
+    return best[np.unique(found[best], return_index=True)[1]]
