@@ -85,7 +85,9 @@ def intersection_counts(reference: Spans, detections: Spans, shape: Shape, scena
     return np.stack([tally(spans, shape) for spans in kinds], -1)
 
 
-def intersect(reference: Spans, detections: Spans, classes: int, scenario: Scenario) -> tuple[np.ndarray, np.ndarray]:
+def intersect(
+    reference: Spans, detections: Spans, classes: int, scenario: Scenario
+) -> tuple[np.ndarray, np.ndarray]:
     """Masks of the merged events that pass the GTC, and of the merged detections that fail the DTC."""
     event, detection, shared = overlaps(
         reference, lanes(reference, classes), detections, lanes(detections, classes)

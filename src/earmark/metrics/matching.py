@@ -7,7 +7,9 @@ from earmark.metrics.scoring import Scoring
 from earmark.metrics.timeline import lanes, pairs, places
 
 
-def matches(reference: Spans, detections: Spans, classes: int, scoring: Scoring) -> tuple[np.ndarray, np.ndarray]:
+def matches(
+    reference: Spans, detections: Spans, classes: int, scoring: Scoring
+) -> tuple[np.ndarray, np.ndarray]:
     """The indices of the events and detections in a largest one-to-one pairing within each class."""
     event, detection = _within_collar(
         reference, lanes(reference, classes), detections, lanes(detections, classes), scoring

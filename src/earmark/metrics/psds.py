@@ -1,7 +1,8 @@
 """The polyphonic sound detection score (Bilen et al. 2020), from how counts change between operating points."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -38,19 +39,23 @@ class Changes(NamedTuple):
 class PsdRoc(NamedTuple):
     """A step curve: each value holds from its rate to the next. The last rate is the scenario's limit."""
 
+    labels: np.ndarray  # the classes that it covers, (classes,)
     rate: np.ndarray  # effective false alarms an hour, (points,)
     recall: np.ndarray  # each class's true positive ratio, (classes, points)
     effective: np.ndarray  # their mean less α_ST standard deviations, (points,)
 
     @classmethod
-    def through(cls, points: Sequence[tuple[np.ndarray, np.ndarray]], scenario: Scenario) -> Self:
+    def through(cls, points: Mapping[int, tuple[np.ndarray, np.ndarray]], scenario: Scenario) -> Self:
         """The curve from each class's operating points, given as (rates, recalls)."""
-        rate = np.unique(np.concatenate([[0, np.inf], *(x for x, _ in points)]).clip(0, scenario.max_rate))
+        rate = np.unique(
+            np.concatenate([[0, np.inf], *(x for x, _ in points.values())]).clip(0, scenario.max_rate)
+        )
         recall = np.zeros((len(points), len(rate) + 1))
-        for row, (x, y) in zip(recall, points, strict=True):
+        for row, (x, y) in zip(recall, points.values(), strict=True):
             np.maximum.at(row, np.searchsorted(rate, x), y)
         recall = np.maximum.accumulate(recall[:, :-1], axis=1)
-        return cls(rate, recall, np.maximum(recall.mean(0) - scenario.alpha_st * recall.std(0), 0))
+        effective = np.maximum(recall.mean(0) - scenario.alpha_st * recall.std(0), 0)
+        return cls(np.array(list(points)), rate, recall, effective)
 
     def area(self, curve: np.ndarray) -> np.ndarray:
         """The normalised area under `effective`, which is the PSDS, or under each class's `recall`."""
@@ -65,7 +70,7 @@ class Truth:
     durations: np.ndarray  # (recordings,)
     classes: int
 
-    @property
+    @cached_property
     def occurring(self) -> np.ndarray:
         """The classes that have events. The score covers only these."""
         return np.unique(self.events.label)
@@ -82,23 +87,26 @@ class Truth:
         others = max(len(self.occurring) - 1, 1)
         return scenario.alpha_ct / others * self.durations.sum() / np.where(seconds > 0, seconds, np.inf)
 
-    def curves(self, changes: Iterable[Changes], scenario: Scenario, weights: np.ndarray) -> Iterable[PsdRoc]:
+    def curves(
+        self, changes: Iterable[Changes], scenario: Scenario, weights: np.ndarray
+    ) -> Iterator[PsdRoc | None]:
         """A PSD-ROC for each row of `weights` (samples, recordings), from each occurring class's changes."""
         from scipy.sparse import coo_array
 
-        hours = weights @ self.durations / HOUR
-        events = weights @ tally(self.events, (len(self.durations), self.classes))[:, self.occurring]
-        points = []
-        for (point, recording, *gains), actual in zip(map(Changes.front, changes), events.T, strict=True):
+        hours = np.maximum(weights @ self.durations / HOUR, 1e-12)
+        events = weights @ tally(self.events, (len(self.durations), self.classes))
+        points = {}
+        for label, (point, recording, *gains) in zip(
+            self.occurring, map(Changes.front, changes), strict=True
+        ):
             shape = (point.max(initial=0) + 1, len(self.durations))
             found, alarms = (
                 (coo_array((gain, (point, recording)), shape).tocsr() @ weights.T).cumsum(0) for gain in gains
             )
-            points.append((alarms / hours, found / np.maximum(actual, 1)))
+            points[label] = alarms / hours, found / np.maximum(events[:, label], 1)
         for sample, actual in enumerate(events):
-            drawn = [(x[:, sample], y[:, sample]) for (x, y), n in zip(points, actual, strict=True) if n]
-            if drawn:
-                yield PsdRoc.through(drawn, scenario)
+            drawn = {c: (x[:, sample], y[:, sample]) for c, (x, y) in points.items() if actual[c]}
+            yield PsdRoc.through(drawn, scenario) if drawn else None
 
 
 def point_changes(truth: Truth, points: Sequence[Spans], scenario: Scenario) -> Iterable[Changes]:

@@ -41,7 +41,9 @@ class Line(NamedTuple):
         return cls(width, starts, active, before)
 
 
-def frame_changes(truth: Truth, scores: Sequence[FrameScores | None], columns: Sequence[np.ndarray], scenario: Scenario) -> Iterable[Changes]:
+def frame_changes(
+    truth: Truth, scores: Sequence[FrameScores | None], columns: Sequence[np.ndarray], scenario: Scenario
+) -> Iterable[Changes]:
     """Each occurring class's changes over all thresholds.
 
     For each recording, `columns` (classes,) says where its scores hold each class, or -1.
@@ -88,7 +90,13 @@ def _changes(
     alarms, passing = _judge(values, edges, *line[1:], label, scenario.dtc, scenario.cttc, costs)
     start, stop, lowest, joining = passing.T
     frame, found = _found(
-        _borders(truth.of_class(label), line.width), edges[start], edges[stop], lowest, joining, values, scenario.gtc
+        _borders(truth.of_class(label), line.width),
+        edges[start],
+        edges[stop],
+        lowest,
+        joining,
+        values,
+        scenario.gtc,
     )
     found = np.bincount(frame, found, len(values))
     frame = np.flatnonzero(((alarms != 0) | (found != 0)) & (values > -np.inf))

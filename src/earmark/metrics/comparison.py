@@ -1,0 +1,220 @@
+"""A reference and a system's output, with recordings and classes matched and numbered."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from earmark.errors import InputError
+from earmark.events import COLUMNS, FrameScores, Spans
+from earmark.formats.names import match_names, unify_labels
+from earmark.metrics.psds import Truth
+from earmark.metrics.timeline import merged
+
+MAX_SECONDS = 1e8
+MAX_CELLS = 50_000_000  # recordings × classes
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Everything is numbered by the reference's `names`. Tags, rows without times, have NaN times."""
+
+    names: list[str]
+    classes: list[str]
+    reference: Spans
+    detections: Spans | None
+    has_confidences: bool
+    operating_points: list[Spans]
+    frame_scores: list[FrameScores | None]  # empty, or one for each recording, with classes as spelled here
+    durations: np.ndarray | None
+    covered: int  # the recordings that the system's output names
+    unlisted: list[str]  # the files of the system's output that the reference lacks
+    respelled: dict[str, str]
+
+    @classmethod
+    def of(
+        cls,
+        reference: pd.DataFrame,
+        detections: pd.DataFrame | None = None,
+        operating_points: Sequence[pd.DataFrame] = (),
+        frame_scores: Mapping[str, FrameScores] | None = None,
+        durations: Mapping[str, float] | None = None,
+    ) -> Self:
+        frame_scores = frame_scores or {}
+        reference = _checked(reference, "the reference")
+        if reference.empty:
+            raise InputError("The reference lists no recording. Check that it is the right table.")
+        tables = [
+            _checked(t, "the detections") for t in (operating_points if detections is None else [detections])
+        ]
+        names = _distinct([reference], "filename")
+        given = list(dict.fromkeys([*_distinct(tables, "filename"), *frame_scores]))
+        recordings = _numbers(given, names)
+        if given and not recordings:
+            raise InputError(
+                f"No file of the detections, such as {given[0]!r}, is in the reference, which has names such "
+                f"as {names[0]!r}. Give both the same file names."
+            )
+
+        listed = _distinct([reference], "event_label")
+        detected = _distinct(tables, "event_label")
+        spelling = _spellings(listed, [*detected, *{c: 0 for s in frame_scores.values() for c in s.classes}])
+        classes = sorted({spelling[label] for label in listed + detected})
+        if len(names) * len(classes) > MAX_CELLS:
+            raise InputError(
+                f"{len(names):,} recordings × {len(classes):,} classes is over the limit of {MAX_CELLS:,}. "
+                "Check which column holds the labels."
+            )
+        number = {label: c for c, label in enumerate(classes)}
+        labels = {label: number[spelling[label]] for label in listed + detected}
+        actual = _spans(reference, {name: r for r, name in enumerate(names)}, labels)
+        spans = [_spans(table, recordings, labels) for table in tables]
+
+        scores: list[FrameScores | None] = [None] * len(names) if frame_scores else []
+        for name in recordings.keys() & frame_scores.keys():
+            s = frame_scores[name]
+            if s.values.shape[1:] != (len(s.classes),) or not np.isfinite(s.values).all():
+                raise InputError(f"The frame scores of {name} must be finite numbers, (frames, classes).")
+            scores[recordings[name]] = FrameScores(
+                s.values, s.hop, s.duration, tuple(map(spelling.__getitem__, s.classes))
+            )
+
+        covered = set(recordings.values())
+        return cls(
+            names,
+            classes,
+            actual,
+            None if detections is None else spans[0],
+            detections is not None and "confidence" in detections and not np.isnan(spans[0].confidence).any(),
+            [timed(point) for point in spans] if detections is None else [],
+            scores,
+            _durations(names, durations or {}, scores, covered, timed(actual)),
+            len(covered),
+            [name for name in given if name not in recordings],
+            {label: known for label, known in spelling.items() if label != known},
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.names), len(self.classes)
+
+    @cached_property
+    def strong(self) -> np.ndarray:
+        """Which recordings have times for all of their labels. Only those enter the scores that need times."""
+        return np.bincount(self.reference.recording, np.isnan(self.reference.onset), len(self.names)) == 0
+
+    def in_time(self, spans: Spans) -> Spans:
+        """The events that the scores with times count."""
+        return spans.take(self.strong[spans.recording] & ~np.isnan(spans.onset))
+
+    @cached_property
+    def truth(self) -> Truth | None:
+        """None where PSDS is undefined."""
+        events = merged(self.in_time(self.reference), len(self.classes))
+        if self.durations is None or len(events.onset) == 0:
+            return None
+        return Truth(events, self.durations * self.strong, len(self.classes))
+
+    @cached_property
+    def columns(self) -> list[np.ndarray]:
+        """For each recording's frame scores, the column of each class or -1, (classes,)."""
+        orders = [s.classes if s else () for s in self.frame_scores]
+        found = {o: np.array([o.index(c) if c in o else -1 for c in self.classes], int) for o in set(orders)}
+        return [found[order] for order in orders]
+
+
+def timed(spans: Spans) -> Spans:
+    return spans.take(~np.isnan(spans.onset))
+
+
+def _checked(table: pd.DataFrame, role: str) -> pd.DataFrame:
+    """The table with times as numbers and names as text. One made in Python has met no reader's checks."""
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(
+            f"Got a {type(table).__name__} as {role}. Read label files with earmark.read_events."
+        )
+    if table.empty:
+        table = table.reindex(columns=COLUMNS)
+    if missing := [column for column in COLUMNS if column not in table]:
+        raise InputError(f"No column {missing[0]!r} in {role}. An event table has {', '.join(COLUMNS)}.")
+    try:
+        table = table.astype({c: float for c in ("onset", "offset", "confidence") if c in table})
+    except (TypeError, ValueError) as error:
+        raise InputError(f"A time or confidence in {role} is not a number: {error}.") from None
+    onset, offset = table["onset"].to_numpy(), table["offset"].to_numpy()
+    is_event = (onset >= 0) & (onset <= offset) & (offset <= MAX_SECONDS) & table["event_label"].notna()
+    bad = table["filename"].isna() | ~(is_event | (np.isnan(onset) & np.isnan(offset)))
+    if bad.any():
+        row = table[bad.to_numpy()].iloc[0]
+        place = (
+            f"{row['source']}, line {row['line']}"
+            if {"source", "line"} <= set(table)
+            else f"Row {row.name} of {role}"
+        )
+        raise InputError(
+            f"{place}: {', '.join(map(str, row[COLUMNS]))} is no event. "
+            f"It needs a file name, a label and 0 <= onset <= offset <= {MAX_SECONDS:,.0f} s."
+        )
+    return table
+
+
+def _distinct(tables: Iterable[pd.DataFrame], column: str) -> list[str]:
+    return list({str(value): 0 for table in tables for value in table[column].dropna().unique()})
+
+
+def _numbers(given: Iterable[str], names: list[str]) -> dict[str, int]:
+    """The recording that each name stands for, where there is one."""
+    number = {name: r for r, name in enumerate(names)}
+    return {name: number[known] for name, known in match_names(given, names).items() if known in number}
+
+
+def _spellings(listed: list[str], detected: list[str]) -> dict[str, str]:
+    """Each label's class, spelled as in the reference."""
+    unified = unify_labels(listed + detected)
+    preferred = {unified[label]: known for label, known in unify_labels(listed).items()}
+    return {label: preferred.get(known, known) for label, known in unified.items()}
+
+
+def _spans(table: pd.DataFrame, recordings: dict[str, int], labels: dict[str, int]) -> Spans:
+    def numbered(column: str, numbers: dict[str, int]) -> np.ndarray:
+        codes, values = pd.factorize(table[column])
+        return np.array([*(numbers.get(str(value), -1) for value in values.tolist()), -1])[codes]
+
+    spans = Spans(
+        numbered("filename", recordings),
+        numbered("event_label", labels),
+        table["onset"].to_numpy(),
+        table["offset"].to_numpy(),
+        table["confidence"].to_numpy() if "confidence" in table else np.ones(len(table)),
+    )
+    return spans.take((spans.recording >= 0) & (spans.label >= 0))
+
+
+def _durations(
+    names: list[str],
+    given: Mapping[str, float],
+    scores: list[FrameScores | None],
+    covered: set[int],
+    events: Spans,
+) -> np.ndarray | None:
+    if not given and not scores:
+        return None
+    seconds = np.array([s.duration if s else np.nan for s in scores or [None] * len(names)], float)
+    for name, recording in _numbers(given, names).items():
+        seconds[recording] = given[name]
+    unknown = np.isnan(seconds)
+    for recording in np.flatnonzero(~((seconds >= 0) & (seconds <= MAX_SECONDS))):
+        if recording in covered or unknown.all() or not unknown[recording]:
+            raise InputError(f"The durations have no length in seconds for {names[recording]}. Add one.")
+    last_offset = np.zeros(len(names))
+    np.maximum.at(last_offset, events.recording, events.offset)
+    for recording in np.flatnonzero(last_offset > 2 * seconds + 1)[:1]:
+        raise InputError(
+            f"The reference has an event until {last_offset[recording]:g} s in {names[recording]}, which lasts "
+            f"{seconds[recording]:g} s. Give times and durations in seconds."
+        )
+    # Audio that was never scored is as long as its labels at least; less time can only lower the PSDS.
+    return np.where(unknown, last_offset, seconds)

@@ -1,0 +1,133 @@
+"""Every score of a comparison, under any number of weightings of its recordings.
+
+`weights` is (samples, recordings): a row of ones gives the scores, and a row of draws a bootstrap sample.
+Overall scores are (samples,) and those of the classes (samples, classes), NaN where undefined.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from earmark.events import Spans
+from earmark.metrics import counts
+from earmark.metrics.comparison import Comparison
+from earmark.metrics.psds import Changes, PsdRoc, Truth, point_changes
+from earmark.metrics.scoring import INTERSECTION_F1, SCENARIOS, Scenario, Scoring
+
+KINDS = ("event", "segment", "intersection", "tagging")
+Measures = dict[str, np.ndarray]
+
+
+def recording_counts(comparison: Comparison, detections: Spans, scoring: Scoring) -> dict[str, np.ndarray]:
+    """For each of KINDS, counts (recordings, classes, 3)."""
+    shape = comparison.shape
+    both = comparison.in_time(comparison.reference), comparison.in_time(detections)
+    actual, tagged = (counts.tally(spans, shape) > 0 for spans in (comparison.reference, detections))
+    return {
+        "event": counts.event_counts(*both, shape, scoring),
+        "segment": counts.segment_counts(*both, shape, scoring),
+        "intersection": counts.intersection_counts(*both, shape, INTERSECTION_F1),
+        "tagging": np.stack([actual & tagged, ~actual & tagged, actual & ~tagged], -1),
+    }
+
+
+def count_measures(
+    comparison: Comparison, detections: Spans, scoring: Scoring, counted: Measures, weights: np.ndarray
+) -> tuple[Measures, Measures]:
+    """F1 and error rates, overall and for each class."""
+    both = comparison.in_time(comparison.reference), comparison.in_time(detections)
+    errors = {"event": counts.event_errors, "segment": counts.segment_errors}
+    overall, by_class = {}, {}
+    for kind, each in counted.items():
+        total = np.tensordot(weights, each, 1)
+        pooled, actual = total.sum(1), total[..., 0] + total[..., 2]
+        by_class[f"{kind}_f1"] = np.where(actual > 0, counts.f1(total), np.nan)
+        by_class[f"{kind}_precision"] = ratio(total[..., 0], total[..., 0] + total[..., 1])
+        by_class[f"{kind}_recall"] = ratio(total[..., 0], actual)
+        overall[f"{kind}_f1_macro"] = class_mean(by_class[f"{kind}_f1"])
+        overall[f"{kind}_f1_micro"] = np.where(pooled.any(1), counts.f1(pooled), np.nan)
+        if kind in errors:
+            by_class[f"{kind}_er"] = np.where(actual > 0, counts.error_rate(total), np.nan)
+            overall[f"{kind}_er"] = ratio(
+                weights @ errors[kind](*both, comparison.shape, scoring), actual.sum(1)
+            )
+    return overall, by_class
+
+
+def ranking_measures(comparison: Comparison, weights: np.ndarray) -> tuple[Measures, Measures]:
+    """Average precision of tagging. A clip's score is its highest frame score or confidence."""
+    clips = np.full(comparison.shape, -np.inf)
+    if comparison.frame_scores:
+        for row, scores, column in zip(clips, comparison.frame_scores, comparison.columns, strict=True):
+            if scores and scores.values.size:
+                row[column >= 0] = scores.values.T[column[column >= 0]].max(1)
+    elif (found := comparison.detections) is not None and comparison.has_confidences:
+        np.maximum.at(clips, (found.recording, found.label), found.confidence)
+    else:
+        return {}, {}
+    actual = counts.tally(comparison.reference, comparison.shape) > 0
+    each = np.empty((len(weights), comparison.shape[1]))
+    for label in range(each.shape[1]):
+        each[:, label] = average_precision(clips[:, label], actual[:, label], weights)
+    return {"map": class_mean(each)}, {"ap": each}
+
+
+def average_precision(scores: np.ndarray, actual: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The mean precision at each positive clip's score: (recordings,) twice, to (samples,)."""
+    order = np.argsort(-scores)
+    ranked, positive, weights = -scores[order], actual[order], weights[:, order]
+    last_tie = np.searchsorted(ranked, ranked[positive], "right") - 1
+    precision = ratio((weights * positive).cumsum(1)[:, last_tie], weights.cumsum(1)[:, last_tie])
+    return ratio(np.nansum(precision * weights[:, positive], 1), weights[:, positive].sum(1))
+
+
+def psds_measures(comparison: Comparison, weights: np.ndarray) -> tuple[Measures, Measures]:
+    """Each scenario's PSDS, and the area under each class's own curve."""
+    overall: Measures = {}
+    by_class: Measures = {}
+    if (truth := comparison.truth) is None:
+        return overall, by_class
+    for name, scenario in SCENARIOS.items():
+        overall[name] = np.full(len(weights), np.nan)
+        by_class[name] = np.full((len(weights), truth.classes), np.nan)
+        for sample, curve in enumerate(
+            truth.curves(_changes(comparison, truth, scenario), scenario, weights)
+        ):
+            if curve:
+                overall[name][sample] = curve.area(curve.effective)
+                by_class[name][sample, curve.labels] = curve.area(curve.recall)
+    return overall, by_class
+
+
+def psd_roc(comparison: Comparison, scenario: Scenario) -> PsdRoc | None:
+    """The curve whose area is the PSDS. Its `labels` index `comparison.classes`."""
+    if (truth := comparison.truth) is None:
+        return None
+    return next(
+        truth.curves(_changes(comparison, truth, scenario), scenario, np.ones((1, len(comparison.names))))
+    )
+
+
+def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return part / np.where(whole > 0, whole, np.nan)
+
+
+def class_mean(values: np.ndarray) -> np.ndarray:
+    """The mean over the classes that occur in the reference, which are those with a value."""
+    return ratio(np.nansum(values, 1), np.isfinite(values).sum(1))
+
+
+def _changes(comparison: Comparison, truth: Truth, scenario: Scenario) -> Iterable[Changes]:
+    tables = comparison.operating_points if comparison.detections is None else [comparison.detections]
+    points = [comparison.in_time(table) for table in tables]
+    if not comparison.frame_scores and not comparison.has_confidences:
+        return point_changes(truth, points, scenario)
+    from earmark.metrics import thresholds  # loads numba, which nothing else here needs
+
+    if comparison.frame_scores:
+        scores = [
+            s if strong else None
+            for s, strong in zip(comparison.frame_scores, comparison.strong, strict=True)
+        ]
+        return thresholds.frame_changes(truth, scores, comparison.columns, scenario)
+    return thresholds.confidence_changes(truth, points[0], scenario)
