@@ -1,0 +1,172 @@
+"""Audio files as mono float32 blocks.
+
+libsndfile reads what it reads well. MP3, whose length it misjudges, and M4A go to FFmpeg.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import soundfile
+import soxr
+
+from earmark.errors import InputError
+from earmark.formats import limits
+from earmark.formats.names import AUDIO_SUFFIXES
+from earmark.formats.walk import find_files
+
+_SNDFILE_MAGIC = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"caff", b".snd", b"NIST", b"fLaC", b"OggS")
+_UNKNOWN_LENGTH = 2**62
+_BLOCK_VALUES = 2**18  # stays in the processor's cache
+_BLOCK_SECONDS = 16  # bounds a block after upsampling
+_LONGEST_OGG_PAGE = 65_307
+
+
+class AudioInfo(NamedTuple):
+    sample_rate: int
+    duration: float
+
+
+def find_audio(folder: Path) -> list[Path]:
+    """The audio files in a folder and its subfolders, sorted."""
+    return list(find_files(folder, AUDIO_SUFFIXES).values())
+
+
+def probe(path: Path) -> AudioInfo:
+    """A file's rate and length, without decoding it."""
+    if (file := _open_sndfile(path)) is not None:
+        with file:
+            return _checked(path, file.samplerate, file.frames)
+    from earmark.formats import ffmpeg
+
+    return _checked(path, *ffmpeg.measure(path))
+
+
+def open_audio(path: Path) -> tuple[int, Iterator[np.ndarray]]:
+    """A file's own rate, and the mean of its channels in blocks. Damage may show only while iterating."""
+    if (file := _open_sndfile(path)) is not None:
+        rate, frames, blocks = file.samplerate, file.frames, _decode(path, file)
+        slack = 0
+    else:
+        from earmark.formats import ffmpeg
+
+        rate, frames = ffmpeg.measure(path)
+        blocks, slack = ffmpeg.decode(path, frames), ffmpeg.SLACK
+    _checked(path, rate, frames)
+    return rate, _mono(path, blocks, rate, frames - slack)
+
+
+class Resampler:
+    """Converts consecutive blocks to another rate, with the same result as for all of them at once."""
+
+    def __init__(self, from_rate: int, to_rate: int) -> None:
+        self._stream = None if from_rate == to_rate else soxr.ResampleStream(from_rate, to_rate, 1)
+
+    def push(self, block: np.ndarray, last: bool = False) -> np.ndarray:
+        block = np.ascontiguousarray(block, np.float32)
+        return block if self._stream is None else self._stream.resample_chunk(block, last)
+
+
+def read_audio(path: Path, sample_rate: int) -> np.ndarray:
+    """A whole file at the given rate, (samples,)."""
+    rate, blocks = open_audio(path)
+    resampler = Resampler(rate, sample_rate)
+    return np.concatenate([*map(resampler.push, blocks), resampler.push(np.empty(0), last=True)])
+
+
+class _ForwardFile(soundfile.SoundFile):
+    """soundfile seeks after every read, which is slow and, in compressed audio, can change samples."""
+
+    def seekable(self) -> bool:
+        return False
+
+
+def _open_sndfile(path: Path) -> soundfile.SoundFile | None:
+    """The open file, or None if it is one for FFmpeg."""
+    try:
+        with path.open("rb", buffering=0) as raw:
+            magic = raw.read(4)
+            if magic == b"OggS":
+                raw.seek(max(0, raw.seek(0, 2) - _LONGEST_OGG_PAGE))
+                if _ends_inside_ogg_page(raw.read()):
+                    raise _cut_off(path)
+    except OSError as error:
+        raise InputError(f"{path}: cannot open it ({error.strerror}).") from None
+    if not magic:
+        raise InputError(f"{path}: the file is empty. Replace or remove it.")
+    if magic not in _SNDFILE_MAGIC:
+        return None
+    try:
+        file = _ForwardFile(str(path))
+    except soundfile.LibsndfileError:
+        return None
+    if _promises_more(file.extra_info):
+        file.close()
+        raise _cut_off(path)
+    if not 0 < file.frames < _UNKNOWN_LENGTH:  # written to a pipe, so the header was never completed
+        file.close()
+        return None
+    return file
+
+
+def _ends_inside_ogg_page(tail: bytes) -> bool:
+    page = tail[tail.rfind(b"OggS") :]
+    return len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
+
+
+def _promises_more(log: str) -> bool:
+    """Whether the header counts samples that the file lacks. libsndfile tells only its log."""
+    if "does not match value from 'ds64'" in log:
+        return True
+    sizes = re.search(r"(?:data|SSND|riff|Data Size) *: (\d+) \(should be (\d+)\)", log)
+    if not sizes:
+        return False
+    declared, present = map(int, sizes.groups())
+    # Programs that write to a pipe put a number just under 2**31 or 2**32 for "unknown".
+    return declared > present + 1 and not (declared < 2**32 and -declared % 2**31 <= 2**13)
+
+
+def _decode(path: Path, file: soundfile.SoundFile) -> Iterator[np.ndarray]:
+    """Blocks (frames, channels). 16-bit samples stay integers, which numpy converts faster."""
+    dtype = "int16" if file.subtype == "PCM_16" else "float32"
+    size = min(_BLOCK_VALUES // file.channels, _BLOCK_SECONDS * file.samplerate, file.frames)
+    with file:
+        try:
+            while len(block := file.read(size, dtype, always_2d=True)):
+                yield block
+        except soundfile.LibsndfileError:
+            raise _cut_off(path) from None
+
+
+def _mono(path: Path, blocks: Iterator[np.ndarray], rate: int, expected: int) -> Iterator[np.ndarray]:
+    done = 0
+    for block in blocks:
+        whole_numbers = block.dtype == np.int16
+        if not whole_numbers and not (finite := np.isfinite(block)).all():
+            second = (done + finite.all(1).argmin()) / rate
+            raise InputError(f"{path}: the sample at {second:.3f} s is NaN or infinite. Export it again.")
+        mono = block[:, 0].astype(np.float32)
+        for channel in block.T[1:]:
+            mono += channel
+        mono *= np.float32(1 / block.shape[1] / (2**15 if whole_numbers else 1))
+        done += len(mono)
+        yield mono
+    if done < max(expected, 1):
+        raise _cut_off(path)
+
+
+def _checked(path: Path, rate: int, frames: int) -> AudioInfo:
+    lowest, highest = limits.SAMPLE_RATES
+    if frames <= 0:
+        raise InputError(f"{path}: the file is empty of samples. Replace or remove it.")
+    if not lowest <= rate <= highest:
+        raise InputError(f"{path}: its rate of {rate} Hz is outside {lowest} to {highest:,} Hz. Resample it.")
+    if frames / rate > limits.RECORDING_HOURS * 3600:
+        raise InputError(f"{path}: longer than the limit of {limits.RECORDING_HOURS:,} hours. Split it.")
+    return AudioInfo(rate, frames / rate)
+
+
+def _cut_off(path: Path) -> InputError:
+    return InputError(f"{path}: the audio is cut off or damaged. Copy it again, or export what is left anew.")
