@@ -32,8 +32,8 @@ class Scoring(Settings):
     """A protocol and what to optimise under it. The value `official` stands for the protocol's own."""
 
     protocol: Literal["dcase2019", "dcase2016"]
-    collar: Annotated[float, Field(ge=0)]
-    offset_share: Annotated[float, Field(ge=0)] | None  # None: onsets only
+    collar: Annotated[float, Field(gt=0)]
+    offset_share: Annotated[float, Field(ge=0, le=1)] | None  # None: onsets only
     segment: Annotated[float, Field(ge=0.001)]
     metric: Literal[
         "event_f1_macro",

@@ -57,9 +57,13 @@ def format_scores(scores: Mapping[str, Any]) -> str:
         heading,
         _aligned(overall),
         _aligned(header + by_class),
-        "\n".join(map(_printable, scores["notes"])),
+        format_notes(scores["notes"]),
     )
     return "\n\n".join(block for block in blocks if block)
+
+
+def format_notes(notes: list[str]) -> str:
+    return "\n".join(map(_printable, notes))
 
 
 def _cell(value: float | None) -> str:
