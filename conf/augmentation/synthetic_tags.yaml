@@ -1,0 +1,2 @@
+synthetic_tags:
+  kind: synthetic_tags

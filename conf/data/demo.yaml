@@ -1,0 +1,4 @@
+layout: demo
+seed: 0
+size: 1.0  # scales the number of recordings
+held_back: 0

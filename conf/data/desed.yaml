@@ -1,0 +1,3 @@
+layout: desed
+root: ???
+held_back: 0

@@ -1,0 +1,5 @@
+defaults:
+  - /decoding@decoding: tuned
+  - _self_
+
+kind: classwise_weighted

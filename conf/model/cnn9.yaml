@@ -1,0 +1,20 @@
+# @package _global_
+# The 2019 paper's network and its training.
+defaults:
+  - override /augmentation: event_original
+  - override /decoding: paper
+
+model:
+  kind: network
+  convolutions: true
+  width: 1.0  # times 64, 128, 256 and 512 channels
+  time_pooling: 8  # feature frames in an output frame: 1, 2, 4 or 8
+  pooling: max  # or average
+  recurrent_layers: 0
+  residual: false
+  clip_pooling: auto  # with tags only `features` (their maximum over time), otherwise `max` (of the frame scores)
+  beta: 0.0  # the F1 loss's weight
+  learning_rate: 0.001
+  schedule: steps  # times 0.9 every 200 steps; or one_cycle
+  amsgrad: true
+  weight_decay: 0.0

@@ -1,0 +1,8 @@
+# @package _global_
+# Two bidirectional GRU layers on the spectrogram.
+defaults:
+  - crnn
+  - _self_
+
+model:
+  convolutions: false

@@ -1,0 +1,30 @@
+# A later entry may override an earlier one: data chooses its scoring, a model its features and the rest.
+defaults:
+  - common
+  - _self_
+  - scoring: dcase2019
+  - data: demo
+  - features: log_mel
+  - augmentation: none
+  - decoding: median
+  - pseudo_labels: none
+  - fusion: none
+  - trainer: default
+  - logger: wandb
+  - model: crnn
+  - experiment: null
+
+seed: 0
+resume: null  # the folder of an interrupted run
+
+batch:
+  size: 32  # clips on each device
+  seconds: 10  # a clip's length, and the window in detection
+  labels: both  # both, strong or tags
+
+hydra:
+  help:
+    app_name: earmark train
+  callbacks:
+    sweep:
+      _target_: earmark.cli.train.SweepWatcher

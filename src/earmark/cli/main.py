@@ -1,0 +1,38 @@
+"""The `earmark` command. Each subcommand imports what it needs only when it runs."""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+
+from earmark.errors import InputError
+
+COMMANDS = {
+    "train": "train a detector, or a sweep of them with -m",
+    "fuse": "fuse finished runs into one detector",
+    "detect": "find events in audio files or folders",
+    "evaluate": "score detections against a reference",
+    "check": "summarise a corpus and name its problems",
+}
+
+
+def run(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser("earmark", description="Train and run sound event detectors.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary, add_help=False)
+    command = parser.parse_args(argv[:1]).command
+    try:
+        return int(import_module(f"earmark.cli.{command}").main(argv[1:]))
+    except BrokenPipeError:  # the reader, such as `head`, has all it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (InputError, OSError) as error:
+        print(f"earmark {command}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

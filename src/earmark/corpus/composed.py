@@ -1,0 +1,122 @@
+"""Labelled scenes composed from isolated events and background."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from numpy.random import Generator
+
+from earmark.corpus.corpus import Corpus, Event, Recording
+from earmark.corpus.synthesis import noise, unit
+from earmark.errors import InputError
+from earmark.formats.atomic import atomic
+from earmark.formats.audio import read_audio
+from earmark.formats.cache import cache_path, stamp
+
+EVENT_LEVELS = (-3.0, 18.0)  # dB over the background
+HELD_BACK = 0.2  # of the isolated events, where nothing else can validate
+VALIDATION_EVENTS = (
+    600  # about this many are heard in the composed scenes, each held-back event several times
+)
+EVENTS_PER_SCENE = 10
+
+
+def compose(
+    rng: Generator,
+    background: np.ndarray,
+    sounds: Iterable[tuple[str, np.ndarray]],
+    rate: int,
+    levels: Sequence[float],
+) -> tuple[np.ndarray, tuple[Event, ...]]:
+    """Add sounds at random times and levels. One that would touch another of its class is left out."""
+    mixed, events = unit(background), list[Event]()
+    for label, sound in sounds:
+        start = rng.integers(len(mixed) - len(sound) + 1)
+        event = Event(float(start / rate), float((start + len(sound)) / rate), label)
+        if all(
+            e.label != label or e.onset > event.offset + 0.3 or e.offset < event.onset - 0.3 for e in events
+        ):
+            mixed[start : start + len(sound)] += unit(sound) * 10 ** (rng.uniform(*levels) / 20)
+            events.append(event)
+    return mixed, tuple(sorted(events))
+
+
+def keep(path: Path, samples: np.ndarray, rate: int, events: tuple[Event, ...] = ()) -> Recording:
+    """The samples as a recording, written unless an earlier run has."""
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic(path) as partial:
+            soundfile.write(partial, samples, rate, "FLOAT", format="WAV")
+    return Recording(path.name, path, len(samples) / rate, rate, events)
+
+
+def with_background(corpus: Corpus) -> Corpus:
+    """Give isolated events a background of noise, if the corpus offers none."""
+    if not corpus.isolated or corpus.background or corpus.strong:
+        return corpus
+    rate, rng = max(r.sample_rate for r in corpus.isolated), np.random.default_rng(0)
+    level = np.median(
+        [
+            np.std(read_audio(r.path, r.sample_rate))
+            for r in corpus.isolated[:: len(corpus.isolated) // 50 + 1]
+        ]
+    )
+    folder = cache_path("noise", rate, level)
+    made = tuple(keep(folder / f"{i}.wav", noise(rng, 10 * rate, rate) * level / 3, rate) for i in range(16))
+    note = "There is no background audio, so synthetic noise stands in. Recordings in background/ would do better."
+    return replace(corpus, background=made, notes=(*corpus.notes, note))
+
+
+def hold_back(corpus: Corpus, share: float) -> Corpus:
+    """Keep a share of each class's isolated events from training, and validate on scenes composed from them.
+
+    The choice is the same for every seed, so that detectors from different runs can be fused on these scenes.
+    """
+    rng, by_class = np.random.default_rng(0), defaultdict(list)
+    for recording in corpus.isolated:
+        by_class[recording.events[0].label].append(recording)
+    held = [
+        group[i]
+        for group in by_class.values()
+        for i in rng.permutation(len(group))[: min(max(1, round(share * len(group))), len(group) - 1)]
+    ]
+    if not held:
+        raise InputError(
+            "Nothing can be held back for validation: that needs two isolated events of a class."
+        )
+    rate, beds = max(r.sample_rate for r in held), corpus.background or corpus.strong
+    folder = cache_path("composed", EVENT_LEVELS, [(stamp(r.path), r.events) for r in (*held, *beds)])
+    order = np.concatenate([rng.permutation(len(held)) for _ in range(-(-VALIDATION_EVENTS // len(held)))])
+    groups = np.array_split(order, -(-len(order) // EVENTS_PER_SCENE))
+    beds = tuple(bed for bed in beds if bed.duration - sum(e.offset - e.onset for e in bed.events) > 0.1)
+    if not beds:
+        raise InputError(
+            "Scenes need background, but events fill every recording. Add recordings in background/."
+        )
+    sounds = [(r.events[0].label, read_audio(r.path, rate)) for r in held]
+    scenes = []
+    for bed, numbers in groupby(range(len(groups)), lambda number: beds[number * len(beds) // len(groups)]):
+        quiet = _between_events(bed, rate)
+        for number in numbers:
+            chosen = [sounds[i] for i in groups[number]]
+            length = 2 * sum(len(sound) for _, sound in chosen) + rate
+            background = quiet.take(np.arange(length) + rng.integers(len(quiet)), mode="wrap")
+            mixed, events = compose(rng, background, chosen, rate, EVENT_LEVELS)
+            scenes.append(
+                keep(folder / f"composed_{number:03d}.wav", mixed * max(quiet.std(), 1e-4), rate, events)
+            )
+    note = f"Validation is on {len(scenes)} scenes composed from {len(held)} isolated events held back from training."
+    isolated = tuple(sorted(set(corpus.isolated) - set(held), key=lambda r: r.path))
+    return replace(corpus, isolated=isolated, validation=tuple(scenes), notes=(*corpus.notes, note))
+
+
+def _between_events(recording: Recording, rate: int) -> np.ndarray:
+    audio = read_audio(recording.path, rate)
+    quiet = np.ones(len(audio), bool)
+    for onset, offset, _ in recording.events:
+        quiet[round(onset * rate) : round(offset * rate)] = False
+    return audio[quiet]

@@ -1,0 +1,82 @@
+"""The layouts by name, with their settings."""
+
+from abc import abstractmethod
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Literal
+
+import yaml
+from pydantic import AfterValidator, Field, TypeAdapter
+
+from earmark.corpus.composed import HELD_BACK, hold_back, with_background
+from earmark.corpus.corpus import Corpus
+from earmark.corpus.demo import demo
+from earmark.corpus.desed import read_desed
+from earmark.corpus.folder import read_folder
+from earmark.settings import Settings
+
+# A folder called 2016 arrives as a number.
+Root = Annotated[
+    str,
+    Field(coerce_numbers_to_str=True),
+    AfterValidator(lambda root: str(Path(root).expanduser().absolute())),
+]
+
+
+class Layout(Settings):
+    held_back: float = Field(ge=0, lt=1)
+
+    @abstractmethod
+    def read(self) -> Corpus: ...
+
+    def corpus(self) -> Corpus:
+        """The corpus as it is trained on."""
+        corpus = with_background(self.read())
+        if self.held_back or (corpus.isolated and not corpus.validation):
+            return hold_back(corpus, self.held_back or HELD_BACK)
+        return corpus
+
+
+class Demo(Layout):
+    layout: Literal["demo"]
+    seed: int = Field(ge=0)
+    size: float = Field(gt=0, le=1000)
+
+    def read(self) -> Corpus:
+        return demo(self.seed, self.size)
+
+
+class Folder(Layout):
+    layout: Literal["folder"]
+    root: Root
+    validation_share: float = Field(gt=0, lt=1)
+    seed: int = Field(ge=0)
+    label_column: str | None
+
+    def read(self) -> Corpus:
+        return read_folder(
+            Path(self.root),
+            validation_share=self.validation_share,
+            seed=self.seed,
+            label_column=self.label_column,
+        )
+
+
+class Desed(Layout):
+    layout: Literal["desed"]
+    root: Root
+
+    def read(self) -> Corpus:
+        return read_desed(Path(self.root))
+
+
+AnyLayout = Annotated[Demo | Folder | Desed, Field(discriminator="layout")]
+LAYOUT_NAMES = ("folder", "desed")
+
+
+def read_layout(name: str, root: Path, **changes: object) -> Corpus:
+    """The corpus in a folder, under the layout's default settings."""
+    settings = yaml.safe_load((files("earmark.conf") / "data" / f"{name}.yaml").read_text())
+    settings.pop("defaults", None)
+    layout: Layout = TypeAdapter(AnyLayout).validate_python(settings | {"root": str(root)} | changes)
+    return layout.read()

@@ -1,0 +1,37 @@
+"""Decoding in flat memory."""
+
+import numpy as np
+
+from earmark.decoding.decoder import Decoder
+from earmark.decoding.runs import Runs
+from earmark.events import Spans
+
+
+class DecoderStream:
+    """Takes a recording's outputs chunk by chunk, and keeps only the decoder's context and the runs."""
+
+    def __init__(self, decoder: Decoder, hop: float, classes: int, scores: bool) -> None:
+        self.decoder, self.hop, self.wants_scores = decoder, hop, scores
+        self.reach, self.thresholds = decoder.reach(hop), decoder.thresholds()
+        self.nothing = np.empty((0, classes), np.float32)
+        self.held: list[np.ndarray] = []
+        self.first = 0  # the frame at which `held` starts
+        self.done = 0
+        self.runs: list[Runs] = []
+
+    def push(self, outputs: np.ndarray | None, last: bool) -> np.ndarray:
+        """The next frame scores, (frames, classes), if they were asked for."""
+        if outputs is not None:
+            self.held.append(outputs)
+        ready = self.first + sum(map(len, self.held)) - (0 if last else self.reach)
+        if ready <= self.done:
+            return self.nothing
+        held = np.concatenate(self.held)
+        new = slice(self.done - self.first, ready - self.first)
+        self.runs.append(Runs.over(self.decoder.curves(held, self.hop)[new], self.thresholds, self.done))
+        dropped = max(0, new.stop - self.reach)
+        self.held, self.first, self.done = [held[dropped:]], self.first + dropped, ready
+        return self.decoder.scores(held, self.hop)[new] if self.wants_scores else self.nothing
+
+    def spans(self) -> Spans:
+        return self.decoder.spans(self.runs[0] if len(self.runs) == 1 else Runs.join(self.runs), self.hop)

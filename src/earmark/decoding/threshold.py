@@ -1,0 +1,67 @@
+"""Events where frame scores are high: the paper's decoding and the plain median filter are both this."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from earmark.decoding.decoder import Decoder
+from earmark.decoding.runs import Runs
+from earmark.events import Spans
+
+Score = Annotated[float, Field(ge=0, le=1)]
+Seconds = Annotated[float, Field(ge=0, le=60)]
+ROUNDING = 1e-6  # of a frame, so that 0.25 s is two frames of 0.125 s however the division rounds
+
+
+def half_width(seconds: float, hop: float) -> int:
+    """Frames on each side of the odd-length filter nearest to `seconds`."""
+    return int(seconds / hop / 2 + ROUNDING)
+
+
+def median_filter(scores: np.ndarray, halves: np.ndarray) -> np.ndarray:
+    """Along the frames of (frames, classes), with each class's half width, repeating the first and last frame."""
+    scores = scores.copy()
+    for half in set(halves.tolist()) - {0}:
+        from scipy.ndimage import median_filter  # a tenth of a second that start-up can often skip
+
+        # End to end with their padding, the classes pass through scipy's O(n log width) one-dimensional filter.
+        padded = scores.T[halves == half][:, np.arange(-half, len(scores) + half).clip(0, len(scores) - 1)]
+        filtered = median_filter(padded.ravel(), 2 * half + 1).reshape(padded.shape)
+        scores[:, halves == half] = filtered[:, half:-half].T
+    return scores
+
+
+def events_in(runs: Runs, hop: float, peak: np.ndarray, gap: np.ndarray, shortest: np.ndarray) -> Runs:
+    """Keep runs that pass `peak`, fill gaps up to `gap`, drop events up to `shortest`. All are (channels,)."""
+    runs = runs.take(runs.peak > peak[runs.channel])
+    runs = runs.bridge(gap[runs.channel] / hop + ROUNDING)
+    return runs.take(runs.stop - runs.start > shortest[runs.channel] / hop + ROUNDING)
+
+
+class ThresholdDecoder(Decoder):
+    """Outputs are (frames, 2, classes): each frame's score and its clip's."""
+
+    kind: Literal["threshold"]
+    median: tuple[Seconds, ...]
+    clip_threshold: tuple[Score, ...]  # the paper's T: a class counts only where its clip score passes this
+    threshold: tuple[Score, ...]  # an event lasts while its score is over this
+    peak: tuple[Score, ...]  # and needs one frame over this
+    gap: tuple[Seconds, ...]
+    shortest: tuple[Seconds, ...]
+
+    def reach(self, hop: float) -> int:
+        return half_width(max(self.median), hop)
+
+    def scores(self, outputs: np.ndarray, hop: float) -> np.ndarray:
+        return median_filter(outputs[:, 0], np.array([half_width(seconds, hop) for seconds in self.median]))
+
+    def curves(self, outputs: np.ndarray, hop: float) -> np.ndarray:
+        return self.scores(outputs, hop) * (outputs[:, 1] > np.array(self.clip_threshold))
+
+    def thresholds(self) -> np.ndarray:
+        return np.array(self.threshold)
+
+    def spans(self, runs: Runs, hop: float) -> Spans:
+        runs = events_in(runs, hop, np.array(self.peak), np.array(self.gap), np.array(self.shortest))
+        return Spans(np.zeros_like(runs.channel), runs.channel, runs.start * hop, runs.stop * hop, runs.peak)

@@ -1,0 +1,158 @@
+"""Choosing a decoder's settings for each class on labelled recordings."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from math import prod
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from earmark.decoding.decoder import Decoder
+from earmark.decoding.runs import Runs
+from earmark.decoding.threshold import Score, Seconds, ThresholdDecoder, events_in, half_width, median_filter
+from earmark.errors import InputError
+from earmark.events import Spans
+from earmark.metrics.counts import class_counts, class_merit
+from earmark.metrics.scoring import Scoring
+from earmark.settings import Settings
+
+MOST_CANDIDATES = 100_000
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A model's outputs (frames, outputs, classes) for labelled recordings, and what to score them by."""
+
+    outputs: Sequence[np.ndarray]
+    hop: float
+    durations: np.ndarray
+    reference: Spans
+    classes: tuple[str, ...]
+    scoring: Scoring
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Each recording's first frame when they lie end to end, with one silent frame after each."""
+        return np.cumsum([0, *(len(outputs) + 1 for outputs in self.outputs)])
+
+    def end_to_end(self, curves: Sequence[np.ndarray]) -> np.ndarray:
+        silent = np.zeros_like(curves[0][:1])
+        return np.concatenate([piece for curve in curves for piece in (curve, silent)])
+
+    def runs(self, curves: np.ndarray, thresholds: np.ndarray) -> Runs:
+        """The runs of curves that lie end to end, with class * recordings + recording as their channel."""
+        runs = Runs.over(curves, thresholds)
+        recording = np.searchsorted(self.starts, runs.start, "right") - 1
+        first = self.starts[recording]
+        channel = runs.channel * len(self.outputs) + recording
+        return Runs(channel, runs.start - first, runs.stop - first, runs.peak, runs.peak_at - first)
+
+    def spans(self, runs: Runs) -> Spans:
+        label, recording = np.divmod(runs.channel, len(self.outputs))
+        offset = np.minimum(runs.stop * self.hop, self.durations[recording])
+        return Spans(recording, label, (runs.start * self.hop).round(6), offset.round(6), runs.peak)
+
+    def counts(self, detections: Spans) -> np.ndarray:
+        """(recordings, classes, 3)"""
+        return class_counts(self.reference, detections, (len(self.outputs), len(self.classes)), self.scoring)
+
+
+def choose(counts: np.ndarray, scoring: Scoring, caution: float = 0) -> np.ndarray:
+    """Each class's best candidate, from counts (candidates, classes, 3).
+
+    A class's own score is trusted in proportion to its events, against `caution` events' worth of the mean score
+    of all classes. So a rare class takes what suits the others, unless its own evidence is strong.
+    """
+    merit = class_merit(counts, scoring)
+    events = counts[0, :, 0] + counts[0, :, 2]
+    common = merit[:, events > 0].mean(1, keepdims=True) if events.any() else 0
+    return (events * merit + (caution + 1e-6) * common).argmax(0)
+
+
+class Decoding(Settings):
+    """A decoder's settings as users give them: one value, a value for each class, or a list to tune over."""
+
+    caution: float = Field(ge=0)
+
+    @abstractmethod
+    def decoder(self, values: dict[str, list[float]]) -> Decoder: ...
+
+    @abstractmethod
+    def detections(self, trial: Trial, options: dict[str, np.ndarray]) -> Iterator[Spans]:
+        """The events under every combination of the options (candidates, classes), the last varying fastest."""
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if not 0 < prod(len(value) for _, value in self if isinstance(value, list)) <= MOST_CANDIDATES:
+            raise ValueError(f"the lists to tune over must give 1 to {MOST_CANDIDATES:,} combinations")
+        return self
+
+    @property
+    def tuned(self) -> bool:
+        return any(isinstance(value, list) and len(value) > 1 for _, value in self)
+
+    def options(self, classes: Sequence[str]) -> dict[str, np.ndarray]:
+        options = {}
+        for name, value in self:
+            if isinstance(value, dict):
+                if set(value) != set(classes):
+                    raise InputError(f"decoding.{name} needs one value for each of: {', '.join(classes)}.")
+                options[name] = np.array([[value[label] for label in classes]])
+            elif name not in ("kind", "caution"):
+                options[name] = np.tile(np.reshape(value, (-1, 1)), len(classes))
+        return options
+
+    def untuned(self, classes: Sequence[str]) -> Decoder:
+        """The decoder with the middle of each list."""
+        return self.decoder(
+            {name: rows[len(rows) // 2].tolist() for name, rows in self.options(classes).items()}
+        )
+
+    def tune(self, trial: Trial, subsets: np.ndarray) -> list[Decoder]:
+        """The best decoder on each subset of the recordings, given as a mask (subsets, recordings)."""
+        options, weights = self.options(trial.classes), subsets.astype(float)
+        counts = np.stack(
+            [np.tensordot(weights, trial.counts(s), 1) for s in self.detections(trial, options)], 1
+        )
+        shape, labels = [len(rows) for rows in options.values()], np.arange(len(trial.classes))
+        decoders = []
+        for subset in counts:
+            best = np.unravel_index(choose(subset, trial.scoring, self.caution), shape)
+            chosen = {
+                name: rows[i, labels].tolist() for (name, rows), i in zip(options.items(), best, strict=True)
+            }
+            decoders.append(self.decoder(chosen))
+        return decoders
+
+
+Scores = Score | list[Score] | dict[Annotated[str, Field(coerce_numbers_to_str=True)], Score]
+Times = Seconds | list[Seconds] | dict[Annotated[str, Field(coerce_numbers_to_str=True)], Seconds]
+
+
+class ThresholdDecoding(Decoding):
+    kind: Literal["threshold"]
+    median: Times
+    clip_threshold: Scores
+    threshold: Scores
+    peak: Scores
+    gap: Times
+    shortest: Times
+
+    def decoder(self, values: dict[str, list[float]]) -> Decoder:
+        return ThresholdDecoder.model_validate({"kind": self.kind, **values})
+
+    def detections(self, trial: Trial, options: dict[str, np.ndarray]) -> Iterator[Spans]:
+        clips = trial.end_to_end([outputs[:, 1] for outputs in trial.outputs])
+        rules = [options[name].repeat(len(trial.outputs), 1) for name in ("peak", "gap", "shortest")]
+        for median in options["median"]:
+            halves = np.array([half_width(seconds, trial.hop) for seconds in median])
+            scores = trial.end_to_end([median_filter(outputs[:, 0], halves) for outputs in trial.outputs])
+            for clip_threshold in options["clip_threshold"]:
+                curves = scores * (clips > clip_threshold)
+                for threshold in options["threshold"]:
+                    runs = trial.runs(curves, threshold)
+                    yield from (trial.spans(events_in(runs, trial.hop, *rule)) for rule in product(*rules))

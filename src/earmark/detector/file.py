@@ -1,0 +1,148 @@
+"""The detector file: safetensors, with every setting in JSON. Loading runs nothing that the file names."""
+
+import json
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import torch
+from pydantic import Field, ValidationError, model_validator
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save as serialise
+from torch import Tensor
+
+from earmark.decoding.threshold import ThresholdDecoder
+from earmark.detector.detector import Detector, Single
+from earmark.detector.fused import Fused
+from earmark.detector.windows import Model
+from earmark.errors import InputError
+from earmark.formats.atomic import atomic
+from earmark.neural.network import Network, NetworkSettings
+from earmark.settings import Settings
+
+FORMAT = 1
+FILE_NAME = "detector.safetensors"
+MOST_CLASSES = 10_000
+MOST_MEMBERS = 1000
+
+MODELS = {"network": Network}
+AnyModel = NetworkSettings
+AnyDecoder = ThresholdDecoder
+
+
+class _Description(Settings):
+    classes: tuple[str, ...] = Field(min_length=1, max_length=MOST_CLASSES)
+
+    @model_validator(mode="after")
+    def _one_value_a_class(self) -> Self:
+        lists = [value for _, value in getattr(self, "decoder", None) or () if isinstance(value, tuple)]
+        if any(
+            len(values) != len(set(self.classes))
+            for values in [self.classes, *lists, *getattr(self, "weights", ())]
+        ):
+            raise ValueError("a list does not have one value for each class")
+        return self
+
+
+class _Single(_Description):
+    kind: Literal["single"]
+    model: AnyModel
+    decoder: AnyDecoder
+
+
+class _Fused(_Description):
+    kind: Literal["fused"]
+    members: "tuple[Annotated[_Single | _Fused, Field(discriminator='kind')], ...]" = Field(
+        max_length=MOST_MEMBERS
+    )
+    weights: tuple[tuple[Annotated[float, Field(ge=0, le=1)], ...], ...]
+    decoder: AnyDecoder | None
+
+
+class _Header(Settings):
+    format: int
+    checksum: int
+    detector: _Single | _Fused = Field(discriminator="kind")
+
+
+def checksum(tensors: Mapping[str, Tensor]) -> int:
+    total = 0
+    for name in sorted(tensors):
+        total = zlib.crc32(tensors[name].cpu().contiguous().numpy().tobytes(), total)
+    return total
+
+
+def save(detector: Detector, path: Path) -> None:
+    tensors = {
+        f"{number}.{name}": tensor.cpu().clone(memory_format=torch.contiguous_format)
+        for number, model in enumerate(detector.models)
+        for name, tensor in model.state_dict().items()
+    }
+    header = _Header(format=FORMAT, checksum=checksum(tensors), detector=_describe(detector))
+    with atomic(path) as partial:
+        partial.write_bytes(serialise(tensors, {"earmark": header.model_dump_json()}))
+
+
+def load(path: str | PathLike[str], device: str | torch.device | None = None) -> Detector:
+    """The detector in a file or a run's folder, on `device` (by default a CUDA device if there is one)."""
+    file = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+    if not file.is_file():
+        raise InputError(f"{file} does not exist. Name a detector file, or the folder of a finished run.")
+    try:
+        with safe_open(file, "pt") as stored:
+            fields = json.loads((stored.metadata() or {})["earmark"])
+            if fields["format"] > FORMAT:
+                raise InputError(
+                    f"{file} has format {fields['format']}, from a later Earmark. Upgrade Earmark."
+                )
+            header = _Header.model_validate(fields)
+            tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118 (no mapping)
+        if checksum(tensors) != header.checksum or any(tensor.isnan().any() for tensor in tensors.values()):
+            raise ValueError("its weights are damaged")
+        detector = _build(header.detector, _states(tensors.items()))
+    except InputError:
+        raise
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{file} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+    except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError, StopIteration) as error:
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(
+            f"{file} is no Earmark detector, or is damaged ({cause}). Use a run's {FILE_NAME}."
+        ) from None
+    return detector.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+
+
+def _describe(detector: Detector) -> _Single | _Fused:
+    fields: dict[str, object] = {"classes": detector.classes, "decoder": detector.decoder}
+    if isinstance(detector, Single):
+        return _Single.model_validate(fields | {"kind": "single", "model": detector.model.settings})
+    assert isinstance(detector, Fused)
+    members = [_describe(member) for member in detector.members]
+    return _Fused.model_validate(
+        fields | {"kind": "fused", "members": members, "weights": detector.weights.tolist()}
+    )
+
+
+def _states(tensors: Iterable[tuple[str, Tensor]]) -> Iterator[dict[str, Tensor]]:
+    states: dict[int, dict[str, Tensor]] = {}
+    for key, tensor in tensors:
+        number, name = key.split(".", 1)
+        states.setdefault(int(number), {})[name] = tensor
+    return (states[number] for number in sorted(states))
+
+
+def _build(description: _Single | _Fused, states: Iterator[dict[str, Tensor]]) -> Detector:
+    if isinstance(description, _Fused):
+        members = [_build(member, states) for member in description.members]
+        return Fused(members, np.array(description.weights), description.decoder, description.classes)
+    with torch.random.fork_rng(
+        []
+    ):  # initial weights, overwritten at once, must not disturb the caller's seed
+        module = MODELS[description.model.kind](description.model, len(description.classes))  # type: ignore[arg-type]
+    module.load_state_dict(next(states))
+    model: Model = module.eval()
+    return Single(model, description.decoder, description.classes)

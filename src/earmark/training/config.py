@@ -1,0 +1,112 @@
+"""Everything that a run is told, checked: a key that nothing reads is an error."""
+
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import Field, ValidationError, model_validator
+
+from earmark.corpus.layouts import AnyLayout
+from earmark.data.augmentation import EventAddition, SyntheticTags, UnlabelledBackground
+from earmark.data.crops import BatchSettings
+from earmark.decoding.tuning import ThresholdDecoding
+from earmark.errors import InputError
+from earmark.features.log_mel import LogMelSettings
+from earmark.fusion.methods import AnyFusion
+from earmark.metrics.scoring import Scoring
+from earmark.neural.network import Architecture
+from earmark.settings import Settings
+
+
+class NetworkRecipe(Architecture):
+    beta: float = Field(ge=0, le=1)
+    learning_rate: float = Field(gt=0)
+    schedule: Literal["steps", "one_cycle"]
+    amsgrad: bool
+    weight_decay: float = Field(ge=0)
+
+
+class PseudoLabelSettings(Settings):
+    threshold: float = Field(ge=0, le=1)
+    tagger_steps: int = Field(ge=1)
+
+
+class TrainerSettings(Settings):
+    max_steps: int = Field(ge=1)
+    epochs: int = Field(ge=1)
+    accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"]
+    devices: int | list[int]
+    num_nodes: int = Field(ge=1)
+    precision: Literal["auto", "bf16-mixed", "32-true", 32]
+    compile: bool | Literal["auto"]
+    progress: bool
+
+
+class CsvLogging(Settings):
+    kind: Literal["csv"]
+
+
+class WandbLogging(Settings):
+    kind: Literal["wandb"]
+    mode: Literal["offline", "online"]
+    project: str
+    entity: str | None
+
+
+AnyModel = NetworkRecipe
+AnyFeatures = LogMelSettings
+AnyDecoding = ThresholdDecoding
+AnyAugmentation = Annotated[EventAddition | UnlabelledBackground | SyntheticTags, Field(discriminator="kind")]
+
+
+class DataConfig(Settings):
+    data: AnyLayout
+
+
+class FuseConfig(DataConfig):
+    scoring: Scoring
+    logger: CsvLogging | WandbLogging = Field(discriminator="kind")
+    fusion: AnyFusion
+    members: list[Annotated[str, Field(coerce_numbers_to_str=True)]]
+    overwrite: bool
+
+    @model_validator(mode="after")
+    def _members_are_used(self) -> Self:
+        if self.members and self.fusion.kind == "none":
+            raise ValueError("members are given, but fusion is none. Add fusion=classwise_best, or another")
+        return self
+
+
+class TrainConfig(FuseConfig):
+    seed: int = Field(ge=0, lt=2**32)
+    model: AnyModel
+    features: AnyFeatures
+    augmentation: dict[str, AnyAugmentation]
+    batch: BatchSettings
+    decoding: AnyDecoding
+    pseudo_labels: PseudoLabelSettings | None
+    trainer: TrainerSettings
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def checked(schema: type[S], given: dict[str, Any]) -> S:
+    try:
+        return schema.model_validate(given)
+    except ValidationError as error:
+        raise InputError(_explain(given, error.errors()[0])) from None
+
+
+def _explain(given: Any, error: Any) -> str:
+    path, known = [], {}
+    for step in error["loc"]:  # it also names the members of unions, which are no keys
+        if isinstance(given, dict) and step in given:
+            path.append(str(step))
+            given, known = given[step], given
+    key, message = ".".join(path), error["msg"].removeprefix("Value error, ")
+    if error["type"] == "extra_forbidden":
+        return f"Nothing reads {key}. Beside it are: {', '.join(name for name in known if name != path[-1])}."
+    if error["type"] == "missing":
+        return f"{'.'.join([*path, error['loc'][-1]])} is not set."
+    if given == "???":
+        return f"{key} is not set. Add {key}=... to the command."
+    return f"{key or 'The config'}: {message}." if isinstance(given, dict) else f"{key}={given}: {message}."

@@ -1,0 +1,54 @@
+"""Logging to W&B or to CSV files."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pytorch_lightning.loggers import CSVLogger, Logger, WandbLogger
+from pytorch_lightning.utilities import rank_zero_only
+
+from earmark.detector.file import FILE_NAME
+from earmark.training.config import FuseConfig, WandbLogging
+
+
+@contextmanager
+def logbook(config: FuseConfig, folder: Path, group: str | None) -> Iterator[Logger]:
+    """A logger for one job. A W&B run ends with the job, marked failed if that raises."""
+    settings = config.logger
+    if not isinstance(settings, WandbLogging) or rank_zero_only.rank != 0:  # type: ignore[attr-defined]
+        yield CSVLogger(folder, "logs")
+        return
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # crash reports would leave even an offline run
+    import wandb
+
+    run = wandb.init(
+        dir=folder,
+        mode=settings.mode,
+        project=settings.project,
+        entity=settings.entity,
+        name=f"{group}/{folder.name}" if group else "/".join(folder.parts[-2:]),
+        group=group,
+        config=config.model_dump(mode="json"),
+        settings=wandb.Settings(silent=settings.mode == "offline", console="off"),
+    )
+    with run:
+        yield WandbLogger(save_dir=folder, experiment=run)
+
+
+def log_results(logger: Logger, metrics: dict[str, Any], folder: Path) -> None:
+    """The final scores, overall and for each class, and for W&B the detector too."""
+    flat = {}
+    for part, scores in metrics.items():
+        groups = {"": scores} | {f"classes/{name}/": own for name, own in scores["classes"].items()}
+        for prefix, group in groups.items():
+            flat |= {
+                f"final/{part}/{prefix}{key}": v for key, v in group.items() if isinstance(v, int | float)
+            }
+    logger.log_metrics(flat)
+    logger.save()
+    if isinstance(logger, WandbLogger):
+        logger.experiment.log_artifact(
+            folder / FILE_NAME, name=f"detector-{logger.experiment.id}", type="model"
+        )

@@ -1,0 +1,99 @@
+"""Tagging, then detection: section 3.2 of the 2019 paper."""
+
+import logging
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+from pytorch_lightning import Callback, Trainer
+
+from earmark.data.material import Material
+from earmark.data.scene import Excerpt
+from earmark.detector.windows import outputs_of
+from earmark.training.config import PseudoLabelSettings
+from earmark.training.tables import write_table
+
+FILE_NAME = "pseudo_labels.tsv"
+log = logging.getLogger(__name__)
+
+
+class TaggingThenDetection(Callback):
+    """When the tagger has had its steps, tags the unlabelled clips and starts the network afresh on both sets.
+
+    The change comes at an epoch's end, before its checkpoint, which therefore holds either a tagger or the
+    pseudo-labels with a new network.
+    """
+
+    def __init__(self, settings: PseudoLabelSettings, folder: Path) -> None:
+        self.settings, self.folder = settings, folder
+        self.tags: dict[Excerpt, set[int]] = {}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"tags": [(*clip, sorted(labels)) for clip, labels in self.tags.items()]}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.tags = {Excerpt(*clip): set(labels) for *clip, labels in state_dict["tags"]}
+
+    def on_fit_start(self, trainer: Trainer, module: Any) -> None:
+        module.data.crops.set_pseudo_tags(self.tags)
+
+    def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
+        if trainer.global_step != self.settings.tagger_steps:
+            return
+        clips = _clips(module.data.material, module.data.crops.length)
+        mine = self._tag(module, clips[trainer.global_rank :: trainer.world_size])
+        self.tags = dict(sorted(pair for share in module.gathered(mine) for pair in share))
+        module.data.crops.set_pseudo_tags(self.tags)
+        if trainer.is_global_zero:
+            self._report(trainer, module.data.material, len(clips))
+
+        torch.manual_seed(module.config.seed + 1)  # every rank must start from the same weights
+        standardisation = {"mean": module.network.mean, "deviation": module.network.deviation}
+        module.network.load_state_dict(module.fresh_network().state_dict() | standardisation)
+        trainer.optimizers[0].state.clear()
+
+    def _tag(self, module: Any, clips: list[Excerpt]) -> list[tuple[Excerpt, set[int]]]:
+        store = module.data.material.store
+        with torch.compiler.set_stance("force_eager"):
+            heard = outputs_of(
+                module.network.eval(), (store[c.source][c.start : c.stop].numpy() for c in clips)
+            )
+            passed = [
+                (outputs[:, 1].max(0) > self.settings.threshold).nonzero()[0].tolist() for outputs in heard
+            ]
+        module.network.train()
+        return [(clip, set(labels)) for clip, labels in zip(clips, passed, strict=True) if labels]
+
+    def _report(self, trainer: Trainer, material: Material, clips: int) -> None:
+        rows = [
+            (
+                material.recordings[source].name,
+                start / material.sample_rate,
+                stop / material.sample_rate,
+                material.classes[label],
+            )
+            for (source, start, stop), labels in self.tags.items()
+            for label in sorted(labels)
+        ]
+        table = pd.DataFrame(rows, columns=["filename", "clip_start", "clip_end", "event_label"])
+        write_table(table, self.folder / FILE_NAME)
+        counts = Counter(dict.fromkeys(material.classes, 0))
+        counts.update(table["event_label"])
+        for logger in trainer.loggers:
+            logger.log_metrics(
+                {f"pseudo_labels/{name}": n for name, n in counts.items()}, trainer.global_step - 1
+            )
+        listed = ", ".join(f"{name} {count}" for name, count in counts.items())
+        outcome = listed if self.tags else "the detector trains on the given labels alone"
+        log.info(f"The tagger labelled {len(self.tags)} of {clips} unlabelled clips: {outcome}.")
+
+
+def _clips(material: Material, length: int) -> list[Excerpt]:
+    """Tags hold for one training clip, so long recordings are tagged clip by clip. A short remainder is left."""
+    return [
+        Excerpt(source, start, min(start + length, stop))
+        for source, _, stop in material.unlabelled
+        for start in range(0, max(1, stop - length // 2), length)
+    ]
