@@ -18,6 +18,10 @@ _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:[.,]\d*)?)")
 _GROUPED = re.compile(r"\d{1,3}(?:([,. '’\xa0\u202f])\d{3})(?:\1\d{3})*(?!\1)[.,]\d+")
 
 
+class NotLabelsError(InputError):
+    """A file that is no label table at all, as opposed to one with mistakes."""
+
+
 def read_text(path: Path) -> str:
     try:
         with path.open("rb", buffering=0) as file:
@@ -28,7 +32,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: cannot open it ({error.strerror}).") from None
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
-        raise InputError(f"{path}: not a text table. Save it as CSV or tab-separated text, in UTF-8.")
+        raise NotLabelsError(f"{path}: not a text table. Save it as CSV or tab-separated text, in UTF-8.")
     return text
 
 

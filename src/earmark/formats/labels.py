@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import pandas as pd
 
@@ -18,6 +18,7 @@ from earmark.formats.columns import Columns, find_label
 from earmark.formats.table import Table, read_table
 from earmark.formats.walk import find_files
 
+UNNAMED = "unnamed"  # the class of what was marked in Audacity or Raven and given no text
 LABEL_SUFFIXES = frozenset({".txt", ".tsv", ".csv", ".ann", ".lab", ".json"})
 _LABEL_SUFFIX = re.compile(r"(\.Table\.\d+)?(\.selections|\.BirdNET\.selection\.table)?\.\w+$", re.IGNORECASE)
 _DOCUMENT = re.compile(r"(^|/)(readme|licen[cs]e|copying|changelog|citation)[^/]*$", re.IGNORECASE)
@@ -34,12 +35,17 @@ class Row(NamedTuple):
     confidence: float
     line: int
 
+    @classmethod
+    def empty(cls, name: str, line: int = 1) -> Self:
+        return cls(name, math.nan, math.nan, None, math.nan, line)
+
 
 @dataclass
 class LabelFile:
     path: Path
     stem: str  # the recording that it is about, unless it `has_names`
     has_names: bool
+    has_times: bool
     has_labels: bool  # a list of files or durations says nothing of what is in them
     rows: list[Row] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -114,7 +120,8 @@ def read_label_file(path: Path, name: str, label_column: str | None) -> LabelFil
     if columns.onset is not None and columns.offset is None and columns.duration is None:
         raise InputError(f"{path}: there are onsets but no offsets. Name that column offset, or duration.")
     has_names = columns.name is not None and (bool(lines) or columns.selection is None)
-    file = LabelFile(path, label_stem(name), has_names, (columns.onset, columns.label) != (None, None))
+    has_times = columns.onset is not None
+    file = LabelFile(path, label_stem(name), has_names, has_times, has_times or columns.label is not None)
     selections = set()
     for number, cells in lines:
         try:
@@ -128,7 +135,7 @@ def read_label_file(path: Path, name: str, label_column: str | None) -> LabelFil
         except InputError as error:
             file.problems.append(f"{path}, line {number}: {error}")
     if not has_names and not file.rows:
-        file.rows.append(Row(file.stem, math.nan, math.nan, None, math.nan, 1))
+        file.rows.append(Row.empty(file.stem))
     return file
 
 
@@ -156,12 +163,12 @@ def _parse(cells: list[str], columns: Columns, stem: str, line: int) -> Iterator
             raise InputError(f"{label!r} has no onset and offset. Add them, or keep tags in their own table.")
         if columns.name is None:
             raise InputError("the row has no onset and offset. Add them, or remove the row.")
-        yield Row(name, math.nan, math.nan, None, math.nan, line)
+        yield Row.empty(name, line)
     else:
         onset, offset = _times(cells, columns.onset, end, columns)
-        if not label:
+        if not label and None not in (columns.name, columns.label) and columns.selection is None:
             raise InputError("the event has no label. Name its class, or remove the row.")
-        yield Row(name, onset, offset, label, _confidence(cells, columns), line)
+        yield Row(name, onset, offset, label or UNNAMED, _confidence(cells, columns), line)
 
 
 def _times(cells: list[str], start: int, end: int, columns: Columns) -> tuple[float, float]:

@@ -7,15 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from earmark.errors import InputError
-from earmark.formats.cells import SEPARATORS, Line, read_text, split_line, split_lines
+from earmark.formats.cells import SEPARATORS, Line, NotLabelsError, read_text, split_line, split_lines
 from earmark.formats.columns import Columns, from_header, from_row
 from earmark.formats.names import split_suffix
 
 _TITLE_LINES = 50
-
-
-class NotLabelsError(InputError):
-    """A file that is no label table at all, as opposed to one with mistakes."""
 
 
 class Table(NamedTuple):

@@ -1,0 +1,61 @@
+"""A corpus in a few tables."""
+
+from collections import Counter, defaultdict
+from statistics import median
+
+from earmark.corpus.corpus import Corpus, Part
+from earmark.corpus.findings import PARTS, Note
+
+
+def summary(corpus: Corpus, *, full: bool = False) -> str:
+    """Hours, events and their lengths by part and class, then the notes; if `full`, with all their cases."""
+    parts: dict[str, Part] = {part: getattr(corpus, part) for part in PARTS if getattr(corpus, part)}
+    sizes = [["part", "files", "hours", "events", "rates (Hz)"]]
+    for name, part in parts.items():
+        rates = [recording.sample_rate for recording in part]
+        sizes.append(
+            [
+                name,
+                f"{len(part):,}",
+                f"{sum(recording.duration for recording in part) / 3600:,.2f}",
+                f"{sum(len(recording.events) for recording in part):,}",
+                f"{min(rates)}" if min(rates) == max(rates) else f"{min(rates)}-{max(rates)}",
+            ]
+        )
+    classes = [["class", "part", "files", "events", "total s", "shortest", "median", "longest"]]
+    rows = [row for name, part in parts.items() if name != "background" for row in _classes(name, part)]
+    classes += sorted(rows, key=lambda row: row[0])
+    notes = "\n".join(_note(note, full) for note in corpus.notes)
+    return "\n\n".join(filter(None, [_table(sizes, 1), _table(classes, 2), notes]))
+
+
+def _classes(name: str, part: Part) -> list[list[str]]:
+    files = Counter(label for r in part for label in {*r.tags, *(event.label for event in r.events)})
+    lengths = defaultdict(list)
+    for recording in part:
+        for onset, offset, label in recording.events:
+            lengths[label].append(offset - onset)
+    rows = []
+    for label, number in files.items():
+        rows.append([label, name, f"{number:,}"])
+        if seconds := lengths[label]:
+            rows[-1] += [f"{len(seconds):,}", f"{sum(seconds):,.1f}"]
+            rows[-1] += [f"{measure(seconds):.3f}" for measure in (min, median, max)]
+    return rows
+
+
+def _table(rows: list[list[str]], left: int) -> str:
+    """The first `left` columns are text, and the others numbers."""
+    if len(rows) == 1:
+        return ""
+    widths = [max(len(row[i]) for row in rows if i < len(row)) for i in range(len(rows[0]))]
+    return "\n".join(
+        "  ".join(cell.ljust(widths[i]) if i < left else cell.rjust(widths[i]) for i, cell in enumerate(row))
+        for row in rows
+    )
+
+
+def _note(note: str, full: bool) -> str:
+    if full and isinstance(note, Note) and note.details:
+        return "\n    ".join([f"- {note.headline}:", *note.details])
+    return f"- {note}"
