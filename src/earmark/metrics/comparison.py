@@ -10,11 +10,12 @@ import pandas as pd
 
 from earmark.errors import InputError
 from earmark.events import COLUMNS, FrameScores, Spans
-from earmark.formats.names import match_names, unify_labels
+from earmark.formats import limits
+from earmark.formats.names import KnownNames, match_names, split_suffix, unify_labels
 from earmark.metrics.psds import Truth
 from earmark.metrics.timeline import merged
 
-MAX_SECONDS = 1e8
+MAX_SECONDS = limits.RECORDING_HOURS * 3600
 MAX_CELLS = 50_000_000  # recordings × classes
 
 
@@ -50,9 +51,11 @@ class Comparison:
         tables = [
             _checked(t, "the detections") for t in (operating_points if detections is None else [detections])
         ]
-        names = _distinct([reference], "filename")
+        aliases = _aliases(_distinct([reference], "filename"))
+        names = list(dict.fromkeys(aliases.values()))
         given = list(dict.fromkeys([*_distinct(tables, "filename"), *frame_scores]))
-        recordings = _numbers(given, names)
+        one_table = len(tables) == 1 and ("source" not in tables[0] or tables[0]["source"].nunique() == 1)
+        recordings = _numbers(given, names, distinct=one_table)
         if given and not recordings:
             raise InputError(
                 f"No file of the detections, such as {given[0]!r}, is in the reference, which has names such "
@@ -70,7 +73,8 @@ class Comparison:
             )
         number = {label: c for c, label in enumerate(classes)}
         labels = {label: number[spelling[label]] for label in listed + detected}
-        actual = _spans(reference, {name: r for r, name in enumerate(names)}, labels)
+        position = {name: r for r, name in enumerate(names)}
+        actual = _spans(reference, {alias: position[name] for alias, name in aliases.items()}, labels)
         spans = [_spans(table, recordings, labels) for table in tables]
 
         scores: list[FrameScores | None] = [None] * len(names) if frame_scores else []
@@ -165,10 +169,17 @@ def _distinct(tables: Iterable[pd.DataFrame], column: str) -> list[str]:
     return list({str(value): 0 for table in tables for value in table[column].dropna().unique()})
 
 
-def _numbers(given: Iterable[str], names: list[str]) -> dict[str, int]:
+def _aliases(names: list[str]) -> dict[str, str]:
+    """Each name's recording: a reference in several tables may have both `a` and `a.wav`."""
+    bare = {name for name in names if not split_suffix(name)[1]}
+    suffixed = KnownNames(name for name in names if bare and name not in bare)
+    return {name: (name in bare and suffixed.at(name)) or name for name in names}
+
+
+def _numbers(given: Iterable[str], names: list[str], *, distinct: bool) -> dict[str, int]:
     """The recording that each name stands for, where there is one."""
     number = {name: r for r, name in enumerate(names)}
-    return {name: number[known] for name, known in match_names(given, names).items() if known in number}
+    return {name: number[known] for name, known in match_names(given, names, distinct=distinct).items()}
 
 
 def _spellings(listed: list[str], detected: list[str]) -> dict[str, str]:
@@ -203,7 +214,7 @@ def _durations(
     if not given and not scores:
         return None
     seconds = np.array([s.duration if s else np.nan for s in scores or [None] * len(names)], float)
-    for name, recording in _numbers(given, names).items():
+    for name, recording in _numbers(given, names, distinct=True).items():
         seconds[recording] = given[name]
     unknown = np.isnan(seconds)
     for recording in np.flatnonzero(~((seconds >= 0) & (seconds <= MAX_SECONDS))):

@@ -56,16 +56,46 @@ def _within_collar(
 
 
 def _largest_pairing(event: np.ndarray, detection: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Hopcroft and Karp's matching on the candidate pairs, which come grouped by detection."""
-    # Imported here: many tables have no contested pair, and scipy is a fifth of the command's start.
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import maximum_bipartite_matching
+    """A maximum matching of the candidate pairs.
 
+    scipy's maximum_bipartite_matching would do, but it takes exponential time on a chain of close events.
+    """
     # Detections choose in the order of their first candidate, as in sed_eval. The pairing's size is the
     # same in any order, but the events that are left for substitutions are not.
-    heads = np.flatnonzero(np.diff(detection, prepend=-1))
-    order = np.argsort(np.minimum.reduceat(event, heads), kind="stable")
-    graph = csr_array((np.ones(len(event), bool), event, np.append(heads, len(event))))[order]
-    graph.sort_indices()
-    partner = maximum_bipartite_matching(graph, perm_type="column")
-    return partner[partner >= 0], detection[heads[order]][partner >= 0]
+    order = np.lexsort((detection, event))
+    candidates: dict[int, list[int]] = {}
+    for e, d in zip(event[order].tolist(), detection[order].tolist(), strict=True):
+        candidates.setdefault(d, []).append(e)
+    partner: dict[int, int] = {}
+    waiting = [d for d in candidates if not _take_free(d, candidates, partner)]
+    while waiting:
+        seen: set[int] = set()  # shared by a round's searches, so that a round takes linear time
+        left = [d for d in waiting if not _displace(d, candidates, partner, seen)]
+        waiting = left if len(left) < len(waiting) else []
+    return np.fromiter(partner, int), np.fromiter(partner.values(), int)
+
+
+def _take_free(detection: int, candidates: dict[int, list[int]], partner: dict[int, int]) -> bool:
+    for event in candidates[detection]:
+        if event not in partner:
+            partner[event] = detection
+            return True
+    return False
+
+
+def _displace(first: int, candidates: dict[int, list[int]], partner: dict[int, int], seen: set[int]) -> bool:
+    """Find a detection an event by moving others on to events that are free: the shortest augmenting path."""
+    queue = [first]
+    displaced_by: dict[int, tuple[int, int]] = {}
+    for detection in queue:
+        if _take_free(detection, candidates, partner):
+            while detection != first:
+                event, detection = displaced_by[detection]
+                partner[event] = detection
+            return True
+        for event in candidates[detection]:
+            if event not in seen:
+                seen.add(event)
+                displaced_by[partner[event]] = event, detection
+                queue.append(partner[event])
+    return False

@@ -156,7 +156,7 @@ def _judge(
     alarms = np.zeros(len(values))
     passing = np.empty((len(values), 4), np.int32)
     stretch = np.empty(len(values), np.int32)
-    rising = np.empty(len(values), np.int32)  # a stack of the frames that are lower than all after them
+    rising = np.empty(len(values), np.intp)  # a stack of the frames that are lower than all after them
     rivals = np.flatnonzero(costs)
     passed = depth = b = 0
     for stop in range(len(values)):
