@@ -22,10 +22,6 @@ _SOURCES = {
 _HELD_OUT = ("validation", "public")
 
 
-def is_desed(root: Path) -> bool:
-    return bool(_table(root / _SOURCES["validation"][0])) and (root / "metadata/train").is_dir()
-
-
 def read_desed(root: Path) -> Corpus:
     if not root.is_dir():
         raise InputError(f"{root}: there is no such folder.")
