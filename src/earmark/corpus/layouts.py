@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, TypeAdapter
 
 from earmark.corpus.composed import HELD_BACK, hold_back, with_background
 from earmark.corpus.corpus import Corpus
+from earmark.corpus.dcase2016 import TUT_FOLDS, read_task2, read_tut2016
 from earmark.corpus.demo import demo
 from earmark.corpus.desed import read_desed
 from earmark.corpus.folder import read_folder
@@ -70,8 +71,26 @@ class Desed(Layout):
         return read_desed(Path(self.root))
 
 
-AnyLayout = Annotated[Demo | Folder | Desed, Field(discriminator="layout")]
-LAYOUT_NAMES = ("folder", "desed")
+class Dcase2016Task2(Layout):
+    layout: Literal["dcase2016_task2"]
+    root: Root
+
+    def read(self) -> Corpus:
+        return read_task2(Path(self.root))
+
+
+class Tut2016(Layout):
+    layout: Literal["tut2016"]
+    root: Root
+    scene: str
+    fold: Annotated[int, Field(ge=1, le=TUT_FOLDS)] | None
+
+    def read(self) -> Corpus:
+        return read_tut2016(Path(self.root), self.scene, self.fold)
+
+
+AnyLayout = Annotated[Demo | Folder | Desed | Dcase2016Task2 | Tut2016, Field(discriminator="layout")]
+LAYOUT_NAMES = ("folder", "desed", "dcase2016_task2", "tut2016")
 
 
 def read_layout(name: str, root: Path, **changes: object) -> Corpus:

@@ -14,11 +14,13 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save as serialise
 from torch import Tensor
 
+from earmark.decoding.peaks import PeakDecoder
 from earmark.decoding.threshold import ThresholdDecoder
 from earmark.detector.detector import Detector, Single
 from earmark.detector.fused import Fused
 from earmark.detector.windows import Model
 from earmark.errors import InputError
+from earmark.forest.forest import Forest, ForestSettings
 from earmark.formats.atomic import atomic
 from earmark.neural.network import Network, NetworkSettings
 from earmark.settings import Settings
@@ -28,9 +30,9 @@ FILE_NAME = "detector.safetensors"
 MOST_CLASSES = 10_000
 MOST_MEMBERS = 1000
 
-MODELS = {"network": Network}
-AnyModel = NetworkSettings
-AnyDecoder = ThresholdDecoder
+MODELS = {"network": Network, "forest": Forest}
+AnyModel = Annotated[NetworkSettings | ForestSettings, Field(discriminator="kind")]
+AnyDecoder = Annotated[ThresholdDecoder | PeakDecoder, Field(discriminator="kind")]
 
 
 class _Description(Settings):
@@ -59,7 +61,7 @@ class _Fused(_Description):
         max_length=MOST_MEMBERS
     )
     weights: tuple[tuple[Annotated[float, Field(ge=0, le=1)], ...], ...]
-    decoder: AnyDecoder | None
+    decoder: ThresholdDecoder | None
 
 
 class _Header(Settings):

@@ -7,13 +7,17 @@ from pydantic import Field, ValidationError, model_validator
 from earmark.corpus.layouts import AnyLayout
 from earmark.data.augmentation import EventAddition, SyntheticTags, UnlabelledBackground
 from earmark.data.crops import BatchSettings
+from earmark.data.overlap_mix import OverlapMix
+from earmark.decoding.peak_search import PeakDecoding
 from earmark.decoding.tuning import ThresholdDecoding
 from earmark.errors import InputError
+from earmark.features.gammatone import GammatoneSettings
 from earmark.features.log_mel import LogMelSettings
 from earmark.fusion.methods import AnyFusion
 from earmark.metrics.scoring import Scoring
 from earmark.neural.network import Architecture
 from earmark.settings import Settings
+from earmark.training.forest_recipe import ForestRecipe
 
 
 class NetworkRecipe(Architecture):
@@ -51,10 +55,12 @@ class WandbLogging(Settings):
     entity: str | None
 
 
-AnyModel = NetworkRecipe
-AnyFeatures = LogMelSettings
-AnyDecoding = ThresholdDecoding
-AnyAugmentation = Annotated[EventAddition | UnlabelledBackground | SyntheticTags, Field(discriminator="kind")]
+AnyModel = Annotated[NetworkRecipe | ForestRecipe, Field(discriminator="kind")]
+AnyFeatures = Annotated[LogMelSettings | GammatoneSettings, Field(discriminator="kind")]
+AnyDecoding = Annotated[ThresholdDecoding | PeakDecoding, Field(discriminator="kind")]
+AnyAugmentation = Annotated[
+    EventAddition | UnlabelledBackground | SyntheticTags | OverlapMix, Field(discriminator="kind")
+]
 
 
 class DataConfig(Settings):
@@ -84,6 +90,17 @@ class TrainConfig(FuseConfig):
     decoding: AnyDecoding
     pseudo_labels: PseudoLabelSettings | None
     trainer: TrainerSettings
+
+    @model_validator(mode="after")
+    def _parts_fit_the_model(self) -> Self:
+        forest = self.model.kind == "forest"
+        if (self.features.kind == "gammatone") != forest or (self.decoding.kind == "peaks") != forest:
+            raise ValueError("features=gammatone and decoding=peaks go with model=forest, and only they do")
+        if forest and (
+            self.pseudo_labels or any(a.kind != "overlap_mix" for a in self.augmentation.values())
+        ):
+            raise ValueError("model=forest takes augmentation=overlap_mix or none, and no pseudo_labels")
+        return self
 
 
 S = TypeVar("S", bound=Settings)

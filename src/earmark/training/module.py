@@ -31,6 +31,9 @@ class DetectorModule(LightningModule, ABC):
     def conclude(self, data: SoundDataModule) -> Conclusion:
         """Tune what is left to tune. Runs once, in the main process, on the training device."""
 
+    def prepare(self, data: SoundDataModule) -> None:
+        """Refuse the data or take its measure, before any other process starts or a checkpoint loads."""
+
     def callbacks(self, folder: Path) -> list[Callback]:
         return []
 

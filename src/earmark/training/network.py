@@ -14,6 +14,7 @@ from torch import Tensor
 from earmark.corpus.corpus import reference
 from earmark.data.mixer import Batch
 from earmark.data.module import SoundDataModule
+from earmark.decoding.tuning import ThresholdDecoding
 from earmark.detector.detector import Single
 from earmark.detector.findings import HELD_OUT, Conclusion, Findings, held_out, part_outputs, subsets, trial
 from earmark.detector.windows import outputs_of
@@ -34,7 +35,8 @@ class NetworkModule(DetectorModule):
     def __init__(self, config: TrainConfig, classes: tuple[str, ...]) -> None:
         super().__init__(config, classes)
         assert isinstance(config.model, NetworkRecipe)
-        self.recipe = config.model
+        assert isinstance(config.decoding, ThresholdDecoding)
+        self.recipe, self.decoding = config.model, config.decoding
         self.network = self.fresh_network()
         self.decoder = config.decoding.untuned(classes)
         self.tagger_steps = config.pseudo_labels.tagger_steps if config.pseudo_labels else 0
@@ -145,7 +147,7 @@ class NetworkModule(DetectorModule):
             raise InputError("Training has diverged. Lower model.learning_rate.")
 
     def conclude(self, data: SoundDataModule) -> Conclusion:
-        network, part, decoding = self.network.eval(), data.corpus.validation, self.config.decoding
+        network, part, decoding = self.network.eval(), data.corpus.validation, self.decoding
         detector = Single(network, self.decoder, self.classes)
         if not decoding.tuned:
             return Conclusion(detector, held_out(detector, part))

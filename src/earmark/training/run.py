@@ -22,18 +22,22 @@ from earmark.training.choices import resolve
 from earmark.training.config import DataConfig, FuseConfig, TrainConfig, checked
 from earmark.training.engine import keep_freed_memory, make_trainer
 from earmark.training.folder import CHECKPOINT, METRICS, claimed, read_json, write_json
+from earmark.training.forest import ForestModule
 from earmark.training.logbook import log_results, logbook
 from earmark.training.module import DetectorModule
 from earmark.training.network import NetworkModule
 from earmark.training.tables import write_table
 
-MODULES: dict[str, type[DetectorModule]] = {"network": NetworkModule}
+MODULES: dict[str, type[DetectorModule]] = {"network": NetworkModule, "forest": ForestModule}
 log = logging.getLogger(__name__)
 
 
 def read_corpus(given: dict[str, Any]) -> Corpus:
     corpus = check(checked(DataConfig, {"data": given.get("data")}).data.corpus())
-    if not corpus.validation:
+    if not corpus.validation and corpus.folds:
+        if given.get("model", {}).get("kind") != "forest" or given["fusion"]["kind"] != "none":
+            raise InputError("Only a forest alone pools the official folds. Validate on one: data.fold=1.")
+    elif not corpus.validation:
         raise InputError(
             "The corpus has no strongly labelled recordings to validate on. Add some in validation/."
         )
@@ -69,6 +73,7 @@ def train(given: dict[str, Any], folder: Path, group: str | None = None) -> dict
                 config.seed,
                 unlabelled=config.pseudo_labels is not None,
             )
+            module.prepare(data)
             data.epoch_ends = module.epoch_ends()
             trainer = make_trainer(module, config.trainer, folder, logger)
             checkpoint = folder / CHECKPOINT if (folder / CHECKPOINT).exists() else None

@@ -1,0 +1,12 @@
+# @package _global_
+# CaR-Forest on DCASE 2016 task 2, as published.
+defaults:
+  - override /data: dcase2016_task2
+  - override /model: forest
+  - override /features: gammatone_denoised
+  - override /decoding: peaks
+
+model:
+  smoothing: 0.1  # eleven segments
+decoding:
+  ignorance: false

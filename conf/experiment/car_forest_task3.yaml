@@ -1,0 +1,9 @@
+# @package _global_
+# CaR-Forest on DCASE 2016 task 3, as published. Sweep both scenes: -m data.scene=home,residential_area
+defaults:
+  - override /data: tut2016
+  - override /model: forest
+  - override /augmentation: none
+
+model:
+  smoothing: {home: 0.1, residential_area: 0}

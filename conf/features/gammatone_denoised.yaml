@@ -1,0 +1,10 @@
+# CaR-Forest's features for scenes made from clean events (DCASE 2016 task 2).
+defaults:
+  - gammatone
+  - _self_
+
+window: 0.1
+low: 50
+noise:  # estimated by minimum statistics
+  factor: 2.0  # times its power is subtracted
+  floor: 0.01  # the share of its power that is always left

@@ -1,0 +1,18 @@
+# @package _global_
+# CaR-Forest: one forest a class. The trees' settings are the paper's; see docs/car-forest.md.
+defaults:
+  - override /features: gammatone
+  - override /augmentation: overlap_mix
+  - override /decoding: peaks
+
+model:
+  kind: forest
+  trees: 10
+  depth: 12
+  gamma: 9  # levels up to this one split by class, deeper ones by distance to the onset and offset
+  tests: 20000  # tried at each node
+  subset: 0.5  # share of the segments that each tree grows on
+  min_segments: 20  # a node with no more is a leaf
+  alpha: null  # only leaves with this share of positives vote; null searches it for each class
+  beta: null  # the threshold on the normalised votes; null searches it for each class
+  smoothing: 0.05  # seconds over which votes are averaged
