@@ -217,12 +217,12 @@ def _durations(
     for name, recording in _numbers(given, names, distinct=True).items():
         seconds[recording] = given[name]
     unknown = np.isnan(seconds)
-    for recording in np.flatnonzero(~((seconds >= 0) & (seconds <= MAX_SECONDS))):
+    for recording in np.flatnonzero(~((seconds >= 0) & (seconds <= MAX_SECONDS))).tolist():
         if recording in covered or unknown.all() or not unknown[recording]:
             raise InputError(f"The durations have no length in seconds for {names[recording]}. Add one.")
     last_offset = np.zeros(len(names))
     np.maximum.at(last_offset, events.recording, events.offset)
-    for recording in np.flatnonzero(last_offset > 2 * seconds + 1)[:1]:
+    for recording in np.flatnonzero(last_offset > 2 * seconds + 1)[:1].tolist():
         raise InputError(
             f"The reference has an event until {last_offset[recording]:g} s in {names[recording]}, which lasts "
             f"{seconds[recording]:g} s. Give times and durations in seconds."

@@ -1,7 +1,7 @@
 """Scoring a system against a reference: the object that `earmark evaluate --json` prints."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from earmark.metrics.counts import tally
 from earmark.metrics.scoring import Scoring
 from earmark.metrics.timeline import merged
 
-Detections = pd.DataFrame | Mapping[str, FrameScores] | Sequence[pd.DataFrame]
+Detections: TypeAlias = pd.DataFrame | Mapping[str, FrameScores] | Sequence[pd.DataFrame]
 
 RESAMPLES = 1000
 OVERALL = (
@@ -181,7 +181,7 @@ def _events_over(frame_scores: Mapping[str, FrameScores], threshold: float) -> p
     parts = []
     for recording, scores in enumerate(frame_scores.values()):
         over = np.zeros((scores.values.shape[-1], len(scores.values) + 2), bool)
-        over[:, 1:-1] = scores.values.T > threshold
+        over[:, 1:-1] = (scores.values > threshold).T
         column, frame = np.divmod(np.flatnonzero(over[:, 1:] != over[:, :-1]), len(scores.values) + 1)
         numbers = np.array([classes.setdefault(name, len(classes)) for name in scores.classes], int)
         label, times = numbers[column[::2]], scores.edges[frame]

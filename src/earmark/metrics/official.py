@@ -85,7 +85,7 @@ def sed_eval_metrics(comparison: Comparison, detections: Spans, scoring: Scoring
     )
     segment = sound_event.SegmentBasedMetrics(comparison.classes, time_resolution=float(scoring.segment))
     lists: dict[int, tuple[list[dict[str, Any]], ...]] = {
-        r: ([], []) for r in np.flatnonzero(comparison.strong)
+        r: ([], []) for r in np.flatnonzero(comparison.strong).tolist()
     }
     for side, spans in enumerate([comparison.reference, detections]):
         for recording, label, onset, offset, _ in zip(

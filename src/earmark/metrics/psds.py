@@ -112,8 +112,9 @@ class Truth:
 def point_changes(truth: Truth, points: Sequence[Spans], scenario: Scenario) -> Iterable[Changes]:
     """Each occurring class's changes from one operating point to the next."""
     costs = truth.cross_trigger_costs(scenario)
-    rivals = [(label, truth.of_class(label)) for label in np.flatnonzero(costs)]
-    hits, false_alarms = [], []
+    rivals = [(label, truth.of_class(label)) for label in np.flatnonzero(costs).tolist()]
+    hits: list[Spans] = []
+    false_alarms: list[Spans] = []
     for level, detections in enumerate(points):
         detections = merged(detections, truth.classes)
         found, false = intersect(truth.events, detections, truth.classes, scenario)
