@@ -1,8 +1,10 @@
+# @package _global_
 defaults:
   - override /scoring: dcase2016
 
-layout: tut2016
-root: ???
-scene: home  # or residential_area
-fold: null  # 1 to 4 validates on that fold; null pools all four, which only the forest can
-held_back: 0
+data:
+  layout: tut2016
+  root: ???
+  scene: home  # or residential_area
+  fold: null  # 1 to 4 validates on that fold; null pools all four, which only the forest can
+  held_back: 0

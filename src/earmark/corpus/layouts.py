@@ -96,6 +96,6 @@ LAYOUT_NAMES = ("folder", "desed", "dcase2016_task2", "tut2016")
 def read_layout(name: str, root: Path, **changes: object) -> Corpus:
     """The corpus in a folder, under the layout's default settings."""
     settings = yaml.safe_load((files("earmark.conf") / "data" / f"{name}.yaml").read_text())
-    settings.pop("defaults", None)
+    settings = settings.get("data", settings)  # a file that also chooses its scoring has a key for each
     layout: Layout = TypeAdapter(AnyLayout).validate_python(settings | {"root": str(root)} | changes)
     return layout.read()
