@@ -78,6 +78,14 @@ def test_a_folder_of_frame_scores(write, run):
     assert run("truth.tsv", "scores", "--threshold", 0.35)["event_f1_macro"] == 1
 
 
+def test_times_far_past_the_end_are_named_with_their_line(write, run):
+    write("late.tsv", HEADER + DOG + "b.wav\t2\t3.1\tcat\n")
+    assert run("late.tsv", "late.tsv", "--durations", "durations.tsv")["psds1"] == 1
+    write("late.tsv", HEADER + DOG + "b.wav\t0\t1000\tcat\n")
+    with pytest.raises(InputError, match=r"late\.tsv, line 3"):
+        run("late.tsv", "truth.tsv", "--durations", "durations.tsv")
+
+
 def test_label_column(write, run):
     raven = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tKind\tCaller\n"
     raven += "1\tSpectrogram 1\t1\t1\t2\tdog\tRex\n"

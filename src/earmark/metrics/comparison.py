@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from earmark.errors import InputError
-from earmark.events import COLUMNS, FrameScores, Spans
-from earmark.formats import limits
+from earmark.events import FrameScores, Spans
 from earmark.formats.names import KnownNames, match_names, split_suffix, unify_labels
+from earmark.metrics.inputs import MAX_SECONDS, check_ends, check_frame_scores, checked_table
 from earmark.metrics.psds import Truth
 from earmark.metrics.timeline import merged
 
-MAX_SECONDS = limits.RECORDING_HOURS * 3600
 MAX_CELLS = 50_000_000  # recordings × classes
 
 
@@ -44,12 +43,13 @@ class Comparison:
         frame_scores: Mapping[str, FrameScores] | None = None,
         durations: Mapping[str, float] | None = None,
     ) -> Self:
-        frame_scores = frame_scores or {}
-        reference = _checked(reference, "the reference")
+        check_frame_scores(frame_scores := frame_scores or {})
+        reference = checked_table(reference, "the reference")
         if reference.empty:
             raise InputError("The reference lists no recording. Check that it is the right table.")
         tables = [
-            _checked(t, "the detections") for t in (operating_points if detections is None else [detections])
+            checked_table(t, "the detections")
+            for t in (operating_points if detections is None else [detections])
         ]
         aliases = _aliases(_distinct([reference], "filename"))
         names = list(dict.fromkeys(aliases.values()))
@@ -74,19 +74,28 @@ class Comparison:
         number = {label: c for c, label in enumerate(classes)}
         labels = {label: number[spelling[label]] for label in listed + detected}
         position = {name: r for r, name in enumerate(names)}
-        actual = _spans(reference, {alias: position[name] for alias, name in aliases.items()}, labels)
+        listed_recordings = {alias: position[name] for alias, name in aliases.items()}
+        actual = _spans(reference, listed_recordings, labels)
         spans = [_spans(table, recordings, labels) for table in tables]
 
         scores: list[FrameScores | None] = [None] * len(names) if frame_scores else []
         for name in recordings.keys() & frame_scores.keys():
             s = frame_scores[name]
-            if s.values.shape[1:] != (len(s.classes),) or not np.isfinite(s.values).all():
-                raise InputError(f"The frame scores of {name} must be finite numbers, (frames, classes).")
             scores[recordings[name]] = FrameScores(
                 s.values, s.hop, s.duration, tuple(map(spelling.__getitem__, s.classes))
             )
 
         covered = set(recordings.values())
+        seconds = _durations(names, durations or {}, scores, covered)
+        if seconds is not None:
+            known = np.append(seconds, np.nan)
+            check_ends(reference, known[_numbered(reference["filename"], listed_recordings)], "the reference")
+            for table in tables:
+                check_ends(table, known[_numbered(table["filename"], recordings)], "the detections")
+            # Audio that was never scored lasts at least as long as its labels. Less time won't flatter.
+            unscored = timed(actual.take(np.isnan(seconds)[actual.recording]))
+            seconds = np.nan_to_num(seconds)
+            np.maximum.at(seconds, unscored.recording, unscored.offset)
         return cls(
             names,
             classes,
@@ -95,7 +104,7 @@ class Comparison:
             detections is not None and "confidence" in detections and not np.isnan(spans[0].confidence).any(),
             [timed(point) for point in spans] if detections is None else [],
             scores,
-            _durations(names, durations or {}, scores, covered, timed(actual)),
+            seconds,
             len(covered),
             [name for name in given if name not in recordings],
             {label: known for label, known in spelling.items() if label != known},
@@ -134,39 +143,8 @@ def timed(spans: Spans) -> Spans:
     return spans.take(~np.isnan(spans.onset))
 
 
-def _checked(table: pd.DataFrame, role: str) -> pd.DataFrame:
-    """The table with times as numbers and names as text. One made in Python has met no reader's checks."""
-    if not isinstance(table, pd.DataFrame):
-        raise InputError(
-            f"Got a {type(table).__name__} as {role}. Read label files with earmark.read_events."
-        )
-    if table.empty:
-        table = table.reindex(columns=COLUMNS)
-    if missing := [column for column in COLUMNS if column not in table]:
-        raise InputError(f"No column {missing[0]!r} in {role}. An event table has {', '.join(COLUMNS)}.")
-    try:
-        table = table.astype({c: float for c in ("onset", "offset", "confidence") if c in table})
-    except (TypeError, ValueError) as error:
-        raise InputError(f"A time or confidence in {role} is not a number: {error}.") from None
-    onset, offset = table["onset"].to_numpy(), table["offset"].to_numpy()
-    is_event = (onset >= 0) & (onset <= offset) & (offset <= MAX_SECONDS) & table["event_label"].notna()
-    bad = table["filename"].isna() | ~(is_event | (np.isnan(onset) & np.isnan(offset)))
-    if bad.any():
-        row = table[bad.to_numpy()].iloc[0]
-        place = (
-            f"{row['source']}, line {row['line']}"
-            if {"source", "line"} <= set(table)
-            else f"Row {row.name} of {role}"
-        )
-        raise InputError(
-            f"{place}: {', '.join(map(str, row[COLUMNS]))} is no event. "
-            f"It needs a file name, a label and 0 <= onset <= offset <= {MAX_SECONDS:,.0f} s."
-        )
-    return table
-
-
 def _distinct(tables: Iterable[pd.DataFrame], column: str) -> list[str]:
-    return list({str(value): 0 for table in tables for value in table[column].dropna().unique()})
+    return list({str(value): 0 for table in tables for value in table[column].dropna().unique().tolist()})
 
 
 def _aliases(names: list[str]) -> dict[str, str]:
@@ -189,14 +167,16 @@ def _spellings(listed: list[str], detected: list[str]) -> dict[str, str]:
     return {label: preferred.get(known, known) for label, known in unified.items()}
 
 
-def _spans(table: pd.DataFrame, recordings: dict[str, int], labels: dict[str, int]) -> Spans:
-    def numbered(column: str, numbers: dict[str, int]) -> np.ndarray:
-        codes, values = pd.factorize(table[column])
-        return np.array([*(numbers.get(str(value), -1) for value in values.tolist()), -1])[codes]
+def _numbered(column: pd.Series, numbers: dict[str, int]) -> np.ndarray:
+    """Each row's number, or -1."""
+    codes, values = pd.factorize(column)
+    return np.array([*(numbers.get(str(value), -1) for value in values.tolist()), -1])[codes]
 
+
+def _spans(table: pd.DataFrame, recordings: dict[str, int], labels: dict[str, int]) -> Spans:
     spans = Spans(
-        numbered("filename", recordings),
-        numbered("event_label", labels),
+        _numbered(table["filename"], recordings),
+        _numbered(table["event_label"], labels),
         table["onset"].to_numpy(),
         table["offset"].to_numpy(),
         table["confidence"].to_numpy() if "confidence" in table else np.ones(len(table)),
@@ -205,27 +185,17 @@ def _spans(table: pd.DataFrame, recordings: dict[str, int], labels: dict[str, in
 
 
 def _durations(
-    names: list[str],
-    given: Mapping[str, float],
-    scores: list[FrameScores | None],
-    covered: set[int],
-    events: Spans,
+    names: list[str], given: Mapping[str, float], scores: list[FrameScores | None], covered: set[int]
 ) -> np.ndarray | None:
+    """Each recording's seconds. Only those that the system never saw may be unknown, which is NaN."""
     if not given and not scores:
         return None
     seconds = np.array([s.duration if s else np.nan for s in scores or [None] * len(names)], float)
     for name, recording in _numbers(given, names, distinct=True).items():
         seconds[recording] = given[name]
-    unknown = np.isnan(seconds)
-    for recording in np.flatnonzero(~((seconds >= 0) & (seconds <= MAX_SECONDS))).tolist():
-        if recording in covered or unknown.all() or not unknown[recording]:
-            raise InputError(f"The durations have no length in seconds for {names[recording]}. Add one.")
-    last_offset = np.zeros(len(names))
-    np.maximum.at(last_offset, events.recording, events.offset)
-    for recording in np.flatnonzero(last_offset > 2 * seconds + 1)[:1].tolist():
-        raise InputError(
-            f"The reference has an event until {last_offset[recording]:g} s in {names[recording]}, which lasts "
-            f"{seconds[recording]:g} s. Give times and durations in seconds."
-        )
-    # Audio that was never scored is as long as its labels at least; less time can only lower the PSDS.
-    return np.where(unknown, last_offset, seconds)
+    excused = np.isnan(seconds) & ~np.isnan(seconds).all()
+    excused[list(covered)] = False
+    wrong = ~((seconds >= 0) & (seconds <= MAX_SECONDS) | excused)
+    if wrong.any():
+        raise InputError(f"The durations have no length in seconds for {names[wrong.argmax()]}. Add one.")
+    return seconds

@@ -11,6 +11,7 @@ from earmark.events import FrameScores, Spans
 from earmark.metrics import measures
 from earmark.metrics.comparison import Comparison
 from earmark.metrics.counts import tally
+from earmark.metrics.inputs import check_frame_scores
 from earmark.metrics.scoring import Scoring
 from earmark.metrics.timeline import merged
 
@@ -74,8 +75,7 @@ def compare(
 ) -> Comparison:
     """Line up any kind of system output with the reference."""
     if isinstance(detections, Mapping):
-        if not all(isinstance(scores, FrameScores) for scores in detections.values()):
-            raise InputError("Detections given by file name must be FrameScores. Join event tables into one.")
+        check_frame_scores(detections)
         if not np.isfinite(threshold):
             raise InputError(f"The threshold is {threshold}. Give a number, such as 0.5.")
         return Comparison.of(reference, _events_over(detections, threshold), (), detections, durations)

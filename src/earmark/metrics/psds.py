@@ -91,7 +91,7 @@ class Truth:
         self, changes: Iterable[Changes], scenario: Scenario, weights: np.ndarray
     ) -> Iterator[PsdRoc | None]:
         """A PSD-ROC for each row of `weights` (samples, recordings), from each occurring class's changes."""
-        from scipy.sparse import coo_array
+        from scipy.sparse import csr_array  # imported here, as scores without PSDS start sooner without it
 
         hours = np.maximum(weights @ self.durations / HOUR, 1e-12)
         events = weights @ tally(self.events, (len(self.durations), self.classes))
@@ -99,9 +99,10 @@ class Truth:
         for label, (point, recording, *gains) in zip(
             self.occurring, map(Changes.front, changes), strict=True
         ):
-            shape = (point.max(initial=0) + 1, len(self.durations))
+            rows = np.searchsorted(point, np.arange(point.max(initial=0) + 2))
+            shape = (len(rows) - 1, len(self.durations))
             found, alarms = (
-                (coo_array((gain, (point, recording)), shape).tocsr() @ weights.T).cumsum(0) for gain in gains
+                (csr_array((gain, recording, rows), shape) @ weights.T).cumsum(0) for gain in gains
             )
             points[label] = alarms / hours, found / np.maximum(events[:, label], 1)
         for sample, actual in enumerate(events):
@@ -140,7 +141,8 @@ def point_changes(truth: Truth, points: Sequence[Spans], scenario: Scenario) -> 
 
 def _unbeaten(alarms: np.ndarray, found: np.ndarray) -> np.ndarray:
     """The indices of the points that find more than any point with fewer false alarms."""
-    found = found.astype(np.intp)
+    # Fresh dtypes: ufunc.at is ten times slower on those of arrays that numba's cache returns.
+    alarms, found = alarms.astype(float), found.astype(np.intp)
     fewest = np.full(found.max(initial=0) + 1, np.inf)
     np.minimum.at(fewest, found, alarms)
     fewest[:-1][fewest[:-1] >= np.minimum.accumulate(fewest[::-1])[::-1][1:]] = np.nan
