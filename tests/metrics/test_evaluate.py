@@ -165,7 +165,6 @@ def test_intervals_are_those_of_a_binomial(table):
         ([("other.wav", 1, 2, "dog")], {}, "other.wav"),
         ([DOG], {"protocol": "dcase"}, "dcase2016"),
         ([DOG], {"durations": {"b.wav": 3}}, "a.wav"),
-        ([("a.wav", 1000, 2000, "dog")], {"durations": {"a.wav": 3}}, "Row 0 of the detections.*in seconds"),
     ],
 )
 def test_mistakes_are_named(table, rows, options, message):

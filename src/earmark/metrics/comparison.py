@@ -88,10 +88,7 @@ class Comparison:
         covered = set(recordings.values())
         seconds = _durations(names, durations or {}, scores, covered)
         if seconds is not None:
-            known = np.append(seconds, np.nan)
-            check_ends(reference, known[_numbered(reference["filename"], listed_recordings)], "the reference")
-            for table in tables:
-                check_ends(table, known[_numbered(table["filename"], recordings)], "the detections")
+            check_ends(reference, seconds[_numbered(reference["filename"], listed_recordings)])
             # Audio that was never scored lasts at least as long as its labels. Less time won't flatter.
             unscored = timed(actual.take(np.isnan(seconds)[actual.recording]))
             seconds = np.nan_to_num(seconds)

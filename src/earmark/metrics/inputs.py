@@ -45,12 +45,15 @@ def check_frame_scores(frame_scores: Mapping[str, FrameScores]) -> None:
             raise InputError(f"The frame scores of {name} must be finite numbers, (frames, classes).")
 
 
-def check_ends(table: pd.DataFrame, durations: np.ndarray, role: str) -> None:
-    """Refuse times far past the end of each row's recording; `durations` is (rows,), NaN where unknown."""
-    late = table["offset"].to_numpy() > 2 * durations + 2
+def check_ends(reference: pd.DataFrame, durations: np.ndarray) -> None:
+    """Refuse times far past the end of each row's recording; `durations` is (rows,), NaN where unknown.
+
+    Detections are not held to this: systems that pad short clips report events in the padding.
+    """
+    late = reference["offset"].to_numpy() > 2 * durations + 2
     if late.any():
         raise InputError(
-            f"{_first(table, late, role)} ends far past the recording's {durations[late][0]:g} s. "
+            f"{_first(reference, late, 'the reference')} ends far past the recording's {durations[late][0]:g} s. "
             "Give times and durations in seconds."
         )
 
