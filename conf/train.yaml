@@ -8,10 +8,11 @@ defaults:
   - augmentation: none
   - decoding: median
   - pseudo_labels: none
+  - teacher: none
   - fusion: none
   - trainer: default
   - logger: wandb
-  - model: crnn
+  - model: default
   - experiment: null
 
 seed: 0

@@ -6,3 +6,4 @@ hop: 0.015625
 bands: 64
 low: 50  # Hz
 high: 14000
+floor: -100  # dB

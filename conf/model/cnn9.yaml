@@ -6,15 +6,19 @@ defaults:
 
 model:
   kind: network
-  convolutions: true
+  levels: absolute  # or relative, which no gain changes
+  encoder: cnn9  # or slim, or none
   width: 1.0  # times 64, 128, 256 and 512 channels
   time_pooling: 8  # feature frames in an output frame: 1, 2, 4 or 8
   pooling: max  # or average
+  recurrent: gru  # or lstm
   recurrent_layers: 0
   residual: false
+  dropout: 0.0
   clip_pooling: auto  # with tags only `features` (their maximum over time), otherwise `max` (of the frame scores)
   beta: 0.0  # the F1 loss's weight
   learning_rate: 0.001
   schedule: steps  # times 0.9 every 200 steps; or one_cycle
   amsgrad: true
   weight_decay: 0.0
+  gap: 0  # output frames left free in the targets between close events of one class

@@ -5,4 +5,4 @@ defaults:
   - _self_
 
 model:
-  convolutions: false
+  encoder: none

@@ -1,18 +1,34 @@
-"""Augmentations that change which audio a scene holds. Labels follow the audio to the sample."""
+"""Augmentations, and those that change which audio a scene holds. Labels follow the audio to the sample."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
+from torch import Tensor
 
 from earmark.data.material import Material
 from earmark.data.scene import Scene
 from earmark.settings import Settings
 
 
+class View(NamedTuple):
+    bands: Tensor  # (batch, frames, bands) in dB
+    source: Tensor  # (batch, frames) the frame of the mixed audio that each one shows
+
+
 class Augmentation(Settings):
+    """Acts at any of three stages: on a scene before mixing, then twice on the batch's spectrograms."""
+
     def apply(self, scene: Scene, material: Material, rng: np.random.Generator) -> None:
         """Change one random crop."""
+
+    def warp(self, view: View, strong: Tensor) -> View:
+        """Move the frames, and so the labels."""
+        return view
+
+    def corrupt(self, bands: Tensor) -> Tensor:
+        """Change the sound but not the labels. A teacher does not hear this."""
+        return bands
 
 
 class EventAddition(Augmentation):
@@ -34,6 +50,35 @@ class EventAddition(Augmentation):
         alpha = rng.random()
         scene.scale(alpha)
         material.place(scene, event.crop(room, rng), at, 1 - alpha)
+
+
+class EventMix(Augmentation):
+    """Adds events anywhere, at bounded levels, so that neither they nor the clip's own are drowned."""
+
+    kind: Literal["event_mix"]
+    events: float = Field(ge=0, le=100)  # in a clip, on average
+    levels: tuple[float, float]  # dB against the clip
+
+    def apply(self, scene: Scene, material: Material, rng: np.random.Generator) -> None:
+        level = material.scene_level(scene)
+        for _ in range(rng.poisson(self.events) if any(material.events) else 0):
+            event = material.draw_event(material.events, rng)
+            crop = event.crop(scene.filled, rng)
+            gain = level / material.level(event) * 10 ** (rng.uniform(*self.levels) / 20)
+            material.place(scene, crop, int(rng.random() * (scene.filled - crop.length + 1)), gain)
+
+
+class BackgroundMix(Augmentation):
+    """Adds audio that is known to hold no event."""
+
+    kind: Literal["background_mix"]
+    probability: float = Field(ge=0, le=1)
+    levels: tuple[float, float]  # dB against the clip
+
+    def apply(self, scene: Scene, material: Material, rng: np.random.Generator) -> None:
+        if material.background and rng.random() < self.probability:
+            level = material.scene_level(scene) * 10 ** (rng.uniform(*self.levels) / 20)
+            material.fill(scene, material.background.draw(rng), scene.filled, level, rng)
 
 
 class UnlabelledBackground(Augmentation):

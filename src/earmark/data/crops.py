@@ -23,10 +23,14 @@ class BatchSettings(Settings):
 
 
 class Crops:
-    """Shares each batch equally among strong clips, tagged clips and scenes composed from isolated events."""
+    """Shares each batch equally among strong, tagged and (for a teacher) unlabelled clips, and composed scenes."""
 
     def __init__(
-        self, material: Material, settings: BatchSettings, augmentations: Sequence[Augmentation]
+        self,
+        material: Material,
+        settings: BatchSettings,
+        augmentations: Sequence[Augmentation],
+        unlabelled: bool,
     ) -> None:
         self.material, self.size, self.augmentations = material, settings.size, augmentations
         self.length = round(settings.seconds * material.sample_rate)
@@ -34,10 +38,15 @@ class Crops:
         demoted = any(isinstance(a, SyntheticTags) for a in augmentations)
         self.strong = Pool(material.strong if self.labels != "tags" and not demoted else [], self.length)
         self._given = material.tagged * (self.labels != "strong") + material.strong * demoted
+        self.unlabelled = Pool(material.unlabelled * unlabelled, self.length)
         self.set_pseudo_tags({})
-        if not self._kinds():
+        if set(self._kinds()) <= {self._unlabelled}:
             raise InputError(
                 f"batch.labels={self.labels}: the corpus has no training clips with such labels."
+            )
+        if self.labels != "tags" and any(material.isolated) and not material.background:
+            raise InputError(
+                "Isolated events need background, but events fill every recording. Add background/."
             )
         if any(isinstance(a, UnlabelledBackground) for a in augmentations) and not material.unlabelled:
             raise InputError(
@@ -50,8 +59,8 @@ class Crops:
         self.tagged = Pool([*self._given, *tags], self.length)
 
     @property
-    def has_times(self) -> bool:
-        return any(kind != self._tagged for kind in self._kinds())
+    def has_untimed(self) -> bool:
+        return bool(self.tagged or self.unlabelled)
 
     def draw(self, rng: np.random.Generator, augment: bool = True) -> list[Scene]:
         kinds = self._kinds()
@@ -64,7 +73,12 @@ class Crops:
 
     def _kinds(self) -> list[Callable[[np.random.Generator], Scene]]:
         composable = self.labels != "tags" and any(self.material.isolated)
-        stock = (self._strong, self.strong), (self._tagged, self.tagged), (self._composed, composable)
+        stock = (
+            (self._strong, self.strong),
+            (self._tagged, self.tagged),
+            (self._composed, composable),
+            (self._unlabelled, self.unlabelled),
+        )
         return [kind for kind, available in stock if available]
 
     def _strong(self, rng: np.random.Generator) -> Scene:
@@ -77,18 +91,20 @@ class Crops:
 
     def _tagged(self, rng: np.random.Generator) -> Scene:
         whole = self.tagged.draw(rng)
-        scene = Scene(self.length, strong=False, tags=set(self.tags.get(whole, ())))
+        scene = Scene(self.length, strong=False, tagged=True, tags=set(self.tags.get(whole, ())))
         self.material.place(scene, whole.crop(self.length, rng))
+        return scene
+
+    def _unlabelled(self, rng: np.random.Generator) -> Scene:
+        scene = Scene(self.length, strong=False)
+        self.material.place(scene, self.unlabelled.draw(rng).crop(self.length, rng))
         return scene
 
     def _composed(self, rng: np.random.Generator) -> Scene:
         material, scene = self.material, Scene(self.length)
         stretch = material.background.draw(rng)
         level = material.level(stretch)
-        while scene.filled < self.length:
-            crop = stretch.crop(self.length - scene.filled, rng)
-            material.place(scene, crop, scene.filled, level / material.level(stretch))
-            stretch = material.background.draw(rng)
+        material.fill(scene, stretch, self.length, level, rng)
         for _ in range(rng.poisson(self.length / material.sample_rate / SECONDS_PER_COMPOSED_EVENT)):
             event = material.draw_event(material.isolated, rng)
             gain = level / material.level(event) * 10 ** (rng.uniform(*EVENT_LEVELS) / 20)

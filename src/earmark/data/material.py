@@ -10,6 +10,8 @@ from earmark.corpus.corpus import Corpus, Recording
 from earmark.data.scene import Excerpt, Mark, Scene
 from earmark.data.store import Store
 
+SHORTEST_BACKGROUND = 1.0  # seconds; shorter gaps hold mostly their neighbours' echoes
+
 
 class Pool(list[Excerpt]):
     """Excerpts to draw from, each in proportion to its length, or to `shortest` if that is more."""
@@ -58,7 +60,9 @@ class Material:
         self.tags = {e: {self._numbers[tag] for tag in self.recordings[e.source].tags} for e in self.tagged}
         self.isolated = self._by_class(isolated)
         self.events = self._by_class(isolated + self.strong)
-        self.background = Pool(gap for whole in background or self.strong for gap in self._gaps(whole))
+        gaps = [gap for whole in background or self.strong for gap in self._gaps(whole)]
+        shortest = min(SHORTEST_BACKGROUND * sample_rate, max((gap.length for gap in gaps), default=0) / 2)
+        self.background = Pool(gap for gap in gaps if gap.length >= shortest)
 
     def marks(self, excerpt: Excerpt) -> list[Mark]:
         """The events that sound in an excerpt, cut to it and counted from its start."""
@@ -81,6 +85,21 @@ class Material:
             samples = self.store[excerpt.source][excerpt.start : excerpt.stop]
             self._levels[excerpt] = max(float(samples.norm()) / excerpt.length**0.5, 1e-6)
         return self._levels[excerpt]
+
+    def scene_level(self, scene: Scene) -> float:
+        """The level of the recording that a scene was cropped from, or of its first background."""
+        (source, _, _), _, gain = scene.pieces[0]
+        return gain * self.level(Excerpt(source, 0, self.store.lengths[source]))
+
+    def fill(
+        self, scene: Scene, stretch: Excerpt, length: int, level: float, rng: np.random.Generator
+    ) -> None:
+        """Add background at a level to a scene's first `length` samples, repeating a stretch that is too short."""
+        gain, at = level / self.level(stretch), 0
+        while at < length:
+            crop = stretch.crop(length - at, rng)
+            scene.add(crop, at, gain, [])
+            at += crop.length
 
     def draw_event(self, bank: list[list[Excerpt]], rng: np.random.Generator) -> Excerpt:
         """One of `events` or `isolated`, with every class that has any equally likely."""

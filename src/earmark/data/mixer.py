@@ -18,6 +18,7 @@ class Batch(NamedTuple):
     events: Tensor  # (batch, most events, 3) class, start and stop in samples; unused rows are all 0
     tags: Tensor  # (batch, classes) 1 for every class that occurs
     strong: Tensor  # (batch,) whether `events` is complete
+    tagged: Tensor  # (batch,) whether only `tags` is
 
     def to(self, device: torch.device) -> Self:
         return type(self)(*(_send(tensor, device) for tensor in self))
@@ -49,6 +50,7 @@ class Mixer:
             torch.from_numpy(events),
             torch.from_numpy(tags),
             torch.tensor([scene.strong for scene in scenes]),
+            torch.tensor([scene.tagged for scene in scenes]),
         )
 
     def waveforms(self, scenes: Sequence[Scene], length: int) -> Tensor:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -35,12 +35,13 @@ class SoundDataModule(LightningDataModule):
         batch: BatchSettings,
         augmentations: Sequence[Augmentation],
         seed: int,
-        unlabelled: bool = False,
+        unlabelled: Literal["unused", "stored", "cropped"],
     ) -> None:
         super().__init__()
         self.corpus, self.batch, self.augmentations, self.seed = corpus, batch, augmentations, seed
-        unlabelled = unlabelled or any(isinstance(a, UnlabelledBackground) for a in augmentations)
-        self.material = Material(corpus, sample_rate, unlabelled)
+        self.unlabelled = unlabelled
+        stored = unlabelled != "unused" or any(isinstance(a, UnlabelledBackground) for a in augmentations)
+        self.material = Material(corpus, sample_rate, stored)
         self.validation = Store(corpus.validation, sample_rate)
         self.test = Store(
             corpus.test, sample_rate
@@ -50,7 +51,7 @@ class SoundDataModule(LightningDataModule):
 
     @cached_property
     def crops(self) -> Crops:
-        return Crops(self.material, self.batch, self.augmentations)
+        return Crops(self.material, self.batch, self.augmentations, self.unlabelled == "cropped")
 
     def setup(self, stage: str) -> None:
         assert self.trainer is not None

@@ -43,11 +43,13 @@ class Mark(NamedTuple):
 class Scene:
     """`length` samples, of which the first `filled` hold audio.
 
-    `strong` says that `events` lists every event. Otherwise `tags` adds the classes whose times are unknown.
+    `strong` says that `events` lists every event. `tagged` says that `tags` adds every class whose times are
+    unknown. A scene that is neither is unlabelled.
     """
 
     length: int
     strong: bool = True
+    tagged: bool = False
     tags: set[int] = field(default_factory=set)
     pieces: list[Piece] = field(default_factory=list)
     events: list[Mark] = field(default_factory=list)

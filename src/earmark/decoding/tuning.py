@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from math import prod
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from earmark.decoding.boxes import BoxDecoder, Ratio, box_scores, step_halves
 from earmark.decoding.decoder import Decoder
 from earmark.decoding.runs import Runs
 from earmark.decoding.threshold import Score, Seconds, ThresholdDecoder, events_in, half_width, median_filter
@@ -21,6 +22,7 @@ from earmark.metrics.scoring import Scoring
 from earmark.settings import Settings
 
 MOST_CANDIDATES = 100_000
+AUTO_FRAMES = {"median": (0, 3, 7, 15), "gap": (0, 8), "step": (4, 8, 12)}  # what `auto` tunes over
 
 
 @dataclass(frozen=True)
@@ -93,11 +95,13 @@ class Decoding(Settings):
 
     @property
     def tuned(self) -> bool:
-        return any(isinstance(value, list) and len(value) > 1 for _, value in self)
+        return any(value == "auto" or (isinstance(value, list) and len(value) > 1) for _, value in self)
 
-    def options(self, classes: Sequence[str]) -> dict[str, np.ndarray]:
+    def options(self, classes: Sequence[str], hop: float) -> dict[str, np.ndarray]:
         options = {}
         for name, value in self:
+            if value == "auto":
+                value = [round(frames * hop, 6) for frames in AUTO_FRAMES[name]]
             if isinstance(value, dict):
                 if set(value) != set(classes):
                     raise InputError(f"decoding.{name} needs one value for each of: {', '.join(classes)}.")
@@ -106,15 +110,15 @@ class Decoding(Settings):
                 options[name] = np.tile(np.reshape(value, (-1, 1)), len(classes))
         return options
 
-    def untuned(self, classes: Sequence[str]) -> Decoder:
+    def untuned(self, classes: Sequence[str], hop: float) -> Decoder:
         """The decoder with the middle of each list."""
         return self.decoder(
-            {name: rows[len(rows) // 2].tolist() for name, rows in self.options(classes).items()}
+            {name: rows[len(rows) // 2].tolist() for name, rows in self.options(classes, hop).items()}
         )
 
     def tune(self, trial: Trial, subsets: np.ndarray) -> list[Decoder]:
         """The best decoder on each subset of the recordings, given as a mask (subsets, recordings)."""
-        options, weights = self.options(trial.classes), subsets.astype(float)
+        options, weights = self.options(trial.classes, trial.hop), subsets.astype(float)
         counts = np.stack(
             [np.tensordot(weights, trial.counts(s), 1) for s in self.detections(trial, options)], 1
         )
@@ -129,18 +133,19 @@ class Decoding(Settings):
         return decoders
 
 
-Scores = Score | list[Score] | dict[Annotated[str, Field(coerce_numbers_to_str=True)], Score]
-Times = Seconds | list[Seconds] | dict[Annotated[str, Field(coerce_numbers_to_str=True)], Seconds]
+T = TypeVar("T")
+Given = T | list[T] | dict[Annotated[str, Field(coerce_numbers_to_str=True)], T]
+Auto = Literal["auto"]
 
 
 class ThresholdDecoding(Decoding):
     kind: Literal["threshold"]
-    median: Times
-    clip_threshold: Scores
-    threshold: Scores
-    peak: Scores
-    gap: Times
-    shortest: Times
+    median: Given[Seconds] | Auto
+    clip_threshold: Given[Score]
+    threshold: Given[Score]
+    peak: Given[Score]
+    gap: Given[Seconds] | Auto
+    shortest: Given[Seconds]
 
     def decoder(self, values: dict[str, list[float]]) -> Decoder:
         return ThresholdDecoder.model_validate({"kind": self.kind, **values})
@@ -156,3 +161,19 @@ class ThresholdDecoding(Decoding):
                 for threshold in options["threshold"]:
                     runs = trial.runs(curves, threshold)
                     yield from (trial.spans(events_in(runs, trial.hop, *rule)) for rule in product(*rules))
+
+
+class BoxDecoding(Decoding):
+    kind: Literal["boxes"]
+    step: Given[Seconds] | Auto
+    merge: Given[Ratio]
+    threshold: Given[Score]
+
+    def decoder(self, values: dict[str, list[float]]) -> Decoder:
+        return BoxDecoder.model_validate({"kind": self.kind, **values})
+
+    def detections(self, trial: Trial, options: dict[str, np.ndarray]) -> Iterator[Spans]:
+        for step, merge in product(options["step"], options["merge"]):
+            halves = step_halves(step, trial.hop)
+            boxes = trial.end_to_end([box_scores(outputs[:, 0], halves, merge) for outputs in trial.outputs])
+            yield from (trial.spans(trial.runs(boxes, threshold)) for threshold in options["threshold"])

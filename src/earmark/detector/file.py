@@ -14,6 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save as serialise
 from torch import Tensor
 
+from earmark.decoding.boxes import BoxDecoder
 from earmark.decoding.peaks import PeakDecoder
 from earmark.decoding.threshold import ThresholdDecoder
 from earmark.detector.detector import Detector, Single
@@ -32,7 +33,7 @@ MOST_MEMBERS = 1000
 
 MODELS = {"network": Network, "forest": Forest}
 AnyModel = Annotated[NetworkSettings | ForestSettings, Field(discriminator="kind")]
-AnyDecoder = Annotated[ThresholdDecoder | PeakDecoder, Field(discriminator="kind")]
+AnyDecoder = Annotated[ThresholdDecoder | BoxDecoder | PeakDecoder, Field(discriminator="kind")]
 
 
 class _Description(Settings):

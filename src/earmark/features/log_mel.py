@@ -11,7 +11,6 @@ from torchaudio.functional import melscale_fbanks
 from earmark.features.spectrum import band_power
 from earmark.settings import Settings
 
-FLOOR = 1e-10
 LONGEST_PADDING = 4096
 
 
@@ -23,6 +22,7 @@ class LogMelSettings(Settings):
     bands: int = Field(ge=8, le=512)
     low: float = Field(ge=0)
     high: float
+    floor: float = Field(ge=-300, le=0)  # dB
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -44,7 +44,7 @@ class LogMel(nn.Module):
     def __init__(self, settings: LogMelSettings) -> None:
         super().__init__()
         rate = settings.sample_rate
-        self.hop = round(settings.hop * rate)
+        self.hop, self.floor = round(settings.hop * rate), 10 ** (settings.floor / 10)
         length = size = round(settings.window * rate / 2) * 2
         # A short window is padded with zeros until every band holds a bin; an empty one would be dead input.
         with warnings.catch_warnings(action="ignore"):
@@ -61,4 +61,6 @@ class LogMel(nn.Module):
         self.register_buffer("bank", bank)
 
     def forward(self, waveforms: Tensor) -> Tensor:
-        return band_power(waveforms, self.window, self.hop, self.bank).clamp_(min=FLOOR).log10_().mul_(10)
+        return (
+            band_power(waveforms, self.window, self.hop, self.bank).clamp_(min=self.floor).log10_().mul_(10)
+        )

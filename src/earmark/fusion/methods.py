@@ -13,7 +13,7 @@ from pydantic import Field
 from scipy.optimize import nnls
 
 from earmark.corpus.corpus import Part
-from earmark.decoding.tuning import ThresholdDecoding
+from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding
 from earmark.detector.findings import Conclusion, subsets
 from earmark.detector.fused import Fused, as_outputs
 from earmark.events import Spans
@@ -69,7 +69,7 @@ class ClasswiseBest(Fusion):
 class Blend(Fusion):
     """Decodes a weighted mean of the members' frame scores."""
 
-    decoding: ThresholdDecoding
+    decoding: ThresholdDecoding | BoxDecoding = Field(discriminator="kind")
 
     @abstractmethod
     def weights(self, panel: Panel, stacks: list[np.ndarray], hop: float, masks: np.ndarray) -> np.ndarray:

@@ -5,6 +5,16 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy
 
 
+def parted(events: Tensor, gap: int) -> Tensor:
+    """Shorten events (batch, events, 3) that their class follows closely, so that `gap` samples lie between."""
+    label, start, stop = events.unbind(-1)
+    follows = (label[:, None] == label[..., None]) & (start[:, None] >= stop[..., None])
+    following = torch.where(follows, start[:, None], stop[..., None] + gap).amin(2)
+    return torch.stack(
+        [label, start, torch.minimum(stop, following - gap).maximum((start + stop + 1) // 2)], -1
+    )
+
+
 def frame_targets(events: Tensor, frames: int, classes: int, hop: int) -> Tensor:
     """1 where a frame's centre lies in an event: (batch, events, 3) -> (batch, frames, classes).
 

@@ -1,4 +1,4 @@
-"""CNN9, CRNN and RNN: waveforms to frame and clip scores."""
+"""The networks: waveforms to frame and clip scores."""
 
 from typing import Literal, NamedTuple, Self
 
@@ -8,26 +8,30 @@ from torch import Tensor, nn
 from torch.nn.functional import max_pool1d, pad
 
 from earmark.features.log_mel import LogMel, LogMelSettings
+from earmark.neural.encoders import ENCODERS
 from earmark.settings import Settings
 
-CHANNELS = (64, 128, 256, 512)
 SILENCE = 1.0  # seconds of digital silence in which nothing is detected
+DYNAMIC_RANGE = 90  # dB under a window's loudest band that relative levels tell apart
 
 
 class Architecture(Settings):
     kind: Literal["network"]
-    convolutions: bool
-    width: float = Field(gt=0, le=4)  # times the paper's channels
+    levels: Literal["absolute", "relative"]
+    encoder: Literal["cnn9", "slim", "none"]
+    width: float = Field(gt=0, le=4)
     time_pooling: Literal[1, 2, 4, 8]
     pooling: Literal["max", "average"]
+    recurrent: Literal["gru", "lstm"]
     recurrent_layers: int = Field(ge=0, le=8)
     residual: bool
+    dropout: float = Field(ge=0, lt=1)
     clip_pooling: Literal["features", "max", "linear_softmax"]
 
     @model_validator(mode="after")
     def _has_layers(self) -> Self:
-        if not self.convolutions and not self.recurrent_layers:
-            raise ValueError("a network needs convolutions or recurrent_layers")
+        if self.encoder == "none" and not self.recurrent_layers:
+            raise ValueError("a network needs an encoder or recurrent_layers")
         return self
 
 
@@ -43,36 +47,18 @@ class Prediction(NamedTuple):
     clips: Tensor  # (batch, classes)
 
 
-class Convolutions(nn.Module):
-    """Kong et al.'s four blocks: (batch, frames, bands) -> (batch, frames / time_pooling, channels)."""
-
-    def __init__(self, channels: list[int], time_pooling: int, pooling: str) -> None:
-        super().__init__()
-        pool = nn.MaxPool2d if pooling == "max" else nn.AvgPool2d
-        self.layers = nn.Sequential()
-        for block, (before, after) in enumerate(zip([1, *channels], channels, strict=False)):
-            for inputs in before, after:
-                convolution = nn.Conv2d(inputs, after, 3, padding=1, bias=False)
-                nn.init.xavier_uniform_(convolution.weight)
-                self.layers.extend([convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True)])
-            if block < 3:
-                self.layers.append(pool((2 if 2**block < time_pooling else 1, 2)))
-        self.layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def forward(self, bands: Tensor) -> Tensor:
-        return self.layers(bands[..., None].permute(0, 3, 1, 2)).amax(3).transpose(1, 2)
-
-
 class Recurrence(nn.Module):
-    """One bidirectional GRU layer: (batch, frames, inputs) -> (batch, frames, size)."""
+    """One bidirectional layer: (batch, frames, inputs) -> (batch, frames, size)."""
 
-    def __init__(self, inputs: int, size: int, residual: bool) -> None:
+    def __init__(self, inputs: int, size: int, shape: Architecture) -> None:
         super().__init__()
-        self.gru = nn.GRU(inputs, size // 2, batch_first=True, bidirectional=True)
-        self.residual = residual and inputs == size
+        kind = nn.GRU if shape.recurrent == "gru" else nn.LSTM
+        self.layer = kind(inputs, size // 2, batch_first=True, bidirectional=True)
+        self.dropout = nn.Dropout(shape.dropout)
+        self.residual = shape.residual and inputs == size
 
     def forward(self, features: Tensor) -> Tensor:
-        output = self.gru(features)[0]
+        output = self.layer(self.dropout(features))[0]
         return features + output if self.residual else output
 
 
@@ -83,17 +69,16 @@ class Network(nn.Module):
     def __init__(self, settings: NetworkSettings, classes: int) -> None:
         super().__init__()
         self.settings, shape, bands = settings, settings.architecture, settings.features.bands
+        views = 2 if shape.levels == "relative" else 1
         self.log_mel = LogMel(settings.features)
-        self.register_buffer("mean", torch.zeros(bands))
-        self.register_buffer("deviation", torch.ones(bands))
+        self.register_buffer("mean", torch.zeros(bands, views))
+        self.register_buffer("deviation", torch.ones(bands, views))
 
-        channels = [2 * max(1, round(count * shape.width / 2)) for count in CHANNELS]
-        size = channels[-1]
-        self.encoder: nn.Module = nn.AvgPool2d((shape.time_pooling, 1))
-        if shape.convolutions:
-            self.encoder = Convolutions(channels, shape.time_pooling, shape.pooling)
-        inputs = [size if shape.convolutions or layer else bands for layer in range(shape.recurrent_layers)]
-        self.context = nn.Sequential(*(Recurrence(n, size, shape.residual) for n in inputs))
+        encoder = ENCODERS[shape.encoder](bands, views, shape.width, shape.time_pooling, shape.pooling)
+        size = 2 * max(1, round(256 * shape.width)) if shape.encoder == "none" else encoder.size
+        inputs = [size if layer else encoder.size for layer in range(shape.recurrent_layers)]
+        self.encoder = encoder
+        self.context = nn.Sequential(*(Recurrence(n, size, shape) for n in inputs), nn.Dropout(shape.dropout))
         self.head = nn.Linear(size, classes)
 
         self.sample_rate = settings.features.sample_rate
@@ -101,22 +86,40 @@ class Network(nn.Module):
         self.window = -(-round(settings.window * self.sample_rate) // self.hop)
         self.overlap, self.margin = self.window // 4, self.window // 16
 
-    def standardise_on(self, bands: Tensor) -> None:
-        """Take each band's mean and deviation from training frames, (frames, bands)."""
-        self.mean.copy_(bands.mean(0))
-        self.deviation.copy_(bands.std(0).clamp(min=1))  # a band that the audio lacks is constant
-
     def spectrogram(self, waveforms: Tensor) -> Tensor:
-        return self.log_mel(
-            pad(waveforms, (0, spare)) if (spare := -waveforms.shape[1] % self.hop) else waveforms
-        )
+        """(batch, samples) -> (batch, a whole number of output frames * time_pooling, bands), in dB."""
+        spare = -waveforms.shape[1] % self.hop
+        return self.log_mel(pad(waveforms, (0, spare)) if spare else waveforms)
+
+    def views(self, bands: Tensor, heard: Tensor) -> Tensor:
+        """(batch, frames, bands) -> (batch, frames, bands, views).
+
+        Relative levels give two views that no gain changes: each band against the window's mean level, which keeps
+        the timbre, and against its own mean, which removes the microphone and most of the background.
+        """
+        if self.settings.architecture.levels == "absolute":
+            return bands[..., None]
+        bands = torch.maximum(bands, bands.amax((1, 2), keepdim=True) - DYNAMIC_RANGE)
+        weight = heard.repeat_interleave(self.settings.architecture.time_pooling, 1)[..., None]
+        own = (bands * weight).sum(1, keepdim=True) / weight.sum(1, keepdim=True).clamp(min=1)
+        return torch.stack([bands - own.mean(2, keepdim=True), bands - own], -1) * weight[..., None]
+
+    def standardise_on(self, views: Tensor) -> None:
+        """Take each band's mean and deviation from training frames, (frames, bands, views)."""
+        self.mean.copy_(views.mean(0))
+        self.deviation.copy_(
+            views.std(0, correction=0).clamp(min=1)
+        )  # a band that the audio lacks is constant
+
+    def features(self, bands: Tensor, heard: Tensor) -> Tensor:
+        """(batch, frames, size). `heard` (batch, frames) is False on padding."""
+        features = self.encoder((self.views(bands, heard) - self.mean) / self.deviation)
+        with torch.autocast(bands.device.type, enabled=False):  # recurrent state drifts in bfloat16
+            return self.context(features.float())
 
     def predict(self, bands: Tensor, heard: Tensor) -> Prediction:
-        """Scores from a spectrogram. `heard` (batch, frames) is False on padding, which clip scores ignore."""
-        features = self.encoder((bands - self.mean) / self.deviation)
-        # Recurrent state drifts in bfloat16, and scores near 1 need float32's resolution.
-        with torch.autocast(bands.device.type, enabled=False):
-            features = self.context(features.float())
+        features = self.features(bands, heard)
+        with torch.autocast(bands.device.type, enabled=False):  # scores near 1 need float32's resolution
             frames = self.head(features).sigmoid() * heard[..., None]
             match self.settings.architecture.clip_pooling:
                 case "features":
@@ -129,8 +132,12 @@ class Network(nn.Module):
 
     def forward(self, waveforms: Tensor) -> Tensor:
         """(batch, samples) -> (batch, frames, 2, classes): each frame's score and its clip's."""
-        sounding = max_pool1d(waveforms.abs()[:, None], self.hop, ceil_mode=True)
-        reach = round(SILENCE / 2 * self.sample_rate / self.hop)
-        heard = max_pool1d(sounding, 2 * reach + 1, 1, reach)[:, 0] > 0
-        frames, clips = self.predict(self.spectrogram(waveforms), heard)
+        bands = self.spectrogram(waveforms)
+        pooling, reach = (
+            self.settings.architecture.time_pooling,
+            round(SILENCE / 2 * self.sample_rate / self.hop),
+        )
+        loudest = max_pool1d(max_pool1d(bands.amax(2)[:, None], pooling), 2 * reach + 1, 1, reach)[:, 0]
+        heard = loudest > self.settings.features.floor + 0.01
+        frames, clips = self.predict(bands, heard)
         return torch.stack([frames, clips[:, None] * heard[..., None]], 2)

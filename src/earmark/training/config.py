@@ -5,11 +5,18 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import Field, ValidationError, model_validator
 
 from earmark.corpus.layouts import AnyLayout
-from earmark.data.augmentation import EventAddition, SyntheticTags, UnlabelledBackground
+from earmark.data.augmentation import (
+    BackgroundMix,
+    EventAddition,
+    EventMix,
+    SyntheticTags,
+    UnlabelledBackground,
+)
 from earmark.data.crops import BatchSettings
+from earmark.data.distortions import Channel, Masks, Warp
 from earmark.data.overlap_mix import OverlapMix
 from earmark.decoding.peak_search import PeakDecoding
-from earmark.decoding.tuning import ThresholdDecoding
+from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding
 from earmark.errors import InputError
 from earmark.features.gammatone import GammatoneSettings
 from earmark.features.log_mel import LogMelSettings
@@ -18,6 +25,7 @@ from earmark.metrics.scoring import Scoring
 from earmark.neural.network import Architecture
 from earmark.settings import Settings
 from earmark.training.forest_recipe import ForestRecipe
+from earmark.training.teacher import TeacherSettings
 
 
 class NetworkRecipe(Architecture):
@@ -26,6 +34,7 @@ class NetworkRecipe(Architecture):
     schedule: Literal["steps", "one_cycle"]
     amsgrad: bool
     weight_decay: float = Field(ge=0)
+    gap: float = Field(ge=0)
 
 
 class PseudoLabelSettings(Settings):
@@ -57,9 +66,18 @@ class WandbLogging(Settings):
 
 AnyModel = Annotated[NetworkRecipe | ForestRecipe, Field(discriminator="kind")]
 AnyFeatures = Annotated[LogMelSettings | GammatoneSettings, Field(discriminator="kind")]
-AnyDecoding = Annotated[ThresholdDecoding | PeakDecoding, Field(discriminator="kind")]
+AnyDecoding = Annotated[ThresholdDecoding | BoxDecoding | PeakDecoding, Field(discriminator="kind")]
 AnyAugmentation = Annotated[
-    EventAddition | UnlabelledBackground | SyntheticTags | OverlapMix, Field(discriminator="kind")
+    EventAddition
+    | EventMix
+    | BackgroundMix
+    | Warp
+    | Channel
+    | Masks
+    | UnlabelledBackground
+    | SyntheticTags
+    | OverlapMix,
+    Field(discriminator="kind"),
 ]
 
 
@@ -89,6 +107,7 @@ class TrainConfig(FuseConfig):
     batch: BatchSettings
     decoding: AnyDecoding
     pseudo_labels: PseudoLabelSettings | None
+    teacher: TeacherSettings | None
     trainer: TrainerSettings
 
     @model_validator(mode="after")
@@ -97,9 +116,13 @@ class TrainConfig(FuseConfig):
         if (self.features.kind == "gammatone") != forest or (self.decoding.kind == "peaks") != forest:
             raise ValueError("features=gammatone and decoding=peaks go with model=forest, and only they do")
         if forest and (
-            self.pseudo_labels or any(a.kind != "overlap_mix" for a in self.augmentation.values())
+            self.pseudo_labels
+            or self.teacher
+            or any(a.kind != "overlap_mix" for a in self.augmentation.values())
         ):
-            raise ValueError("model=forest takes augmentation=overlap_mix or none, and no pseudo_labels")
+            raise ValueError(
+                "model=forest takes augmentation=overlap_mix or none, and no pseudo_labels or teacher"
+            )
         return self
 
 

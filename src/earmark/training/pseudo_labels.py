@@ -58,7 +58,7 @@ class TaggingThenDetection(Callback):
         store = module.data.material.store
         with torch.compiler.set_stance("force_eager"):
             heard = outputs_of(
-                module.network.eval(), (store[c.source][c.start : c.stop].numpy() for c in clips)
+                module.final.eval(), (store[c.source][c.start : c.stop].numpy() for c in clips)
             )
             passed = [
                 (outputs[:, 1].max(0) > self.settings.threshold).nonzero()[0].tolist() for outputs in heard

@@ -71,7 +71,7 @@ def train(given: dict[str, Any], folder: Path, group: str | None = None) -> dict
                 config.batch,
                 augmentations,
                 config.seed,
-                unlabelled=config.pseudo_labels is not None,
+                "cropped" if config.teacher else "stored" if config.pseudo_labels else "unused",
             )
             module.prepare(data)
             data.epoch_ends = module.epoch_ends()

@@ -1,0 +1,4 @@
+event_mix:
+  kind: event_mix
+  events: 1.0  # in a clip, on average
+  levels: [-3, 9]  # dB against the clip

@@ -1,0 +1,6 @@
+defaults:
+  - event_mix
+  - background_mix
+  - warp
+  - channel
+  - masks

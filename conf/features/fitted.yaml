@@ -1,0 +1,10 @@
+# Log-mel bands, fitted to the audio's rate and the events' lengths.
+defaults:
+  - log_mel
+  - _self_
+
+sample_rate: auto
+window: auto
+hop: auto
+high: auto
+floor: -200

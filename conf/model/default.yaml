@@ -1,0 +1,33 @@
+# @package _global_
+# The best recipe that we know. What says `auto` is chosen for the corpus and the device.
+defaults:
+  - override /features: fitted
+  - override /augmentation: varied
+  - override /decoding: boxes
+  - override /teacher: averaged
+
+model:
+  kind: network
+  levels: relative
+  encoder: slim
+  width: auto
+  time_pooling: auto
+  pooling: max
+  recurrent: lstm
+  recurrent_layers: 2
+  residual: true
+  dropout: 0.1
+  clip_pooling: linear_softmax
+  beta: 0.0
+  learning_rate: 0.004
+  schedule: one_cycle
+  amsgrad: false
+  weight_decay: 0.05
+  gap: 1.5
+
+batch:
+  size: auto
+  seconds: auto
+
+trainer:
+  max_steps: auto

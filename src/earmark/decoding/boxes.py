@@ -1,0 +1,90 @@
+"""Sound event bounding boxes by change detection (Ebbers, Germain, Wichern and Le Roux, Interspeech 2024).
+
+A threshold on frame scores decides both whether there is an event and how long it is. Here the extent comes from
+where the scores change, and the threshold only keeps or drops whole boxes.
+"""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from earmark.decoding.decoder import Decoder
+from earmark.decoding.runs import Runs
+from earmark.decoding.threshold import Score, Seconds, half_width
+from earmark.events import Spans
+
+Ratio = Annotated[float, Field(ge=1)]
+# Two limits, in half step filters, make each frame's score depend on a bounded stretch, so that it streams.
+LONGEST_GAP = 8  # that can be merged; also how far into its neighbours it looks
+LONGEST_MEAN = 32  # on each side of a frame, in its box's mean score
+UNIT = 2**24  # scores are summed as integers, which gives the same in any chunks
+
+
+def box_scores(scores: np.ndarray, halves: np.ndarray, merge: np.ndarray) -> np.ndarray:
+    """Each frame's box's mean score, 0 between boxes: (frames, classes) -> (frames, classes).
+
+    `halves` are each class's half step filter in frames, `merge` its ratio γ.
+    """
+    frames, side = len(scores), int(halves.max())
+    width = frames + 2 * side
+    padded = np.zeros((len(halves), width), np.int64)
+    padded[:, side:-side] = scores.T * UNIT
+    # Onsets and offsets are the maxima and minima of the step filter's output, which falls in between: there
+    # the score is at least the mean of those half a filter before and after.
+    inside = np.zeros(padded.shape, bool)
+    for half in set(halves.tolist()):
+        rows = padded[halves == half]
+        around = rows[:, side - half :][:, :frames] + rows[:, side + half :][:, :frames]
+        inside[halves == half, side:-side] = 2 * rows[:, side:-side] >= around
+    line = padded.ravel()
+    start, stop = (np.flatnonzero(np.diff(inside.ravel())) + 1).reshape(-1, 2).T
+    label = start // width
+
+    # A gap closes if neither neighbour's highest score is γ times its lowest.
+    look = LONGEST_GAP * halves[label[1:]]
+    lowest = _reduce(np.minimum, line, stop[:-1], start[1:])
+    before = _reduce(np.maximum, line, np.maximum(start[:-1], stop[:-1] - look), stop[:-1])
+    after = _reduce(np.maximum, line, start[1:], np.minimum(stop[1:], start[1:] + look))
+    stays = (np.maximum(before, after) >= merge[label[1:]] * lowest) | (start[1:] - stop[:-1] > look)
+    start, stop = start[np.append(True, stays)], stop[np.append(stays, True)]
+
+    lengths, sums = stop - start, np.append(0, line.cumsum())
+    frame = np.arange(lengths.sum()) + np.repeat(stop - lengths.cumsum(), lengths)
+    reach = np.repeat(LONGEST_MEAN * halves[start // width], lengths)
+    low, high = (
+        np.maximum(start.repeat(lengths), frame - reach),
+        np.minimum(stop.repeat(lengths), frame + reach + 1),
+    )
+    boxes = np.zeros(len(line), np.float32)
+    boxes[frame] = (sums[high] - sums[low]) / (high - low) / UNIT
+    return boxes.reshape(padded.shape)[:, side:-side].T
+
+
+def _reduce(how: np.ufunc, line: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    return how.reduceat(line, np.stack([start, stop], 1).ravel())[::2]
+
+
+def step_halves(steps: np.ndarray | tuple[float, ...], hop: float) -> np.ndarray:
+    return np.array([max(1, half_width(step + hop, hop)) for step in steps])
+
+
+class BoxDecoder(Decoder):
+    kind: Literal["boxes"]
+    step: tuple[Seconds, ...]  # the step filter's length τ
+    merge: tuple[Ratio, ...]
+    threshold: tuple[Score, ...]
+
+    def reach(self, hop: float) -> int:
+        return int(step_halves(self.step, hop).max()) * (LONGEST_MEAN + 2 * LONGEST_GAP + 2)
+
+    def scores(self, outputs: np.ndarray, hop: float) -> np.ndarray:
+        return box_scores(outputs[:, 0], step_halves(self.step, hop), np.array(self.merge))
+
+    def thresholds(self) -> np.ndarray:
+        return np.array(self.threshold)
+
+    def spans(self, runs: Runs, hop: float) -> Spans:
+        return Spans(np.zeros_like(runs.channel), runs.channel, runs.start * hop, runs.stop * hop, runs.peak)
+
+    curves = scores

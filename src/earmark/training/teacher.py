@@ -1,0 +1,32 @@
+"""An averaged teacher (Tarvainen and Valpola 2017), for any network."""
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from earmark.data.mixer import Batch
+from earmark.neural.network import Network
+from earmark.settings import Settings
+
+
+class TeacherSettings(Settings):
+    memory: float = Field(gt=0, le=1)  # the share of the steps that the average looks back over
+    weight: float = Field(ge=0)  # of its labels in the loss, reached halfway through training
+
+
+@torch.no_grad()
+def follow(teacher: Network, student: Network, share: float) -> None:
+    """Move the teacher's weights and statistics that share of the way to the student's."""
+    own, others = (
+        [t for t in (*n.parameters(), *n.buffers()) if t.is_floating_point()] for n in (teacher, student)
+    )
+    torch._foreach_lerp_(own, others, share)
+
+
+@torch.no_grad()
+def labels(teacher: Network, bands: Tensor, heard: Tensor, batch: Batch, known: Tensor) -> Tensor:
+    """Frame targets (batch, frames, classes) from the undistorted view, corrected by all that is `known`."""
+    frames = teacher.predict(bands, heard).frames
+    possible = torch.where(batch.tagged[:, None], batch.tags, 1)
+    sharpened = frames.square() / (frames.square() + (1 - frames).square())
+    return torch.maximum(sharpened * possible[:, None], known)
