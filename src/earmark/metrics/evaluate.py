@@ -1,7 +1,7 @@
 """Scoring a system against a reference: the object that `earmark evaluate --json` prints."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
@@ -12,26 +12,19 @@ from earmark.metrics import measures
 from earmark.metrics.comparison import Comparison
 from earmark.metrics.counts import tally
 from earmark.metrics.inputs import check_frame_scores
-from earmark.metrics.scoring import Scoring
+from earmark.metrics.scoring import Metric, Scoring
 from earmark.metrics.timeline import merged
 
 Detections: TypeAlias = pd.DataFrame | Mapping[str, FrameScores] | Sequence[pd.DataFrame]
 
 RESAMPLES = 1000
 OVERALL = (
-    "event_f1_macro",
-    "event_f1_micro",
-    "event_er",
-    "segment_f1_macro",
-    "segment_f1_micro",
-    "segment_er",
+    *get_args(Metric),
     "intersection_f1_macro",
     "intersection_f1_micro",
     "tagging_f1_macro",
     "tagging_f1_micro",
     "map",
-    "psds1",
-    "psds2",
 )
 BY_CLASS = (
     *(f"{kind}_{measure}" for kind in measures.KINDS for measure in ("f1", "precision", "recall")),

@@ -7,6 +7,16 @@ from pydantic import Field, ValidationError, model_validator
 from earmark.errors import InputError
 from earmark.settings import Settings
 
+Metric = Literal[
+    "event_f1_macro",
+    "event_f1_micro",
+    "event_er",
+    "segment_f1_macro",
+    "segment_f1_micro",
+    "segment_er",
+    "psds1",
+    "psds2",
+]
 PROTOCOLS: dict[str, dict[str, float | None]] = {
     "dcase2019": {"collar": 0.2, "offset_share": 0.2, "segment": 1.0},
     "dcase2016": {"collar": 0.2, "offset_share": None, "segment": 1.0},
@@ -35,16 +45,7 @@ class Scoring(Settings):
     collar: Annotated[float, Field(gt=0)]
     offset_share: Annotated[float, Field(ge=0, le=1)] | None  # None: onsets only
     segment: Annotated[float, Field(ge=0.001)]
-    metric: Literal[
-        "event_f1_macro",
-        "event_f1_micro",
-        "event_er",
-        "segment_f1_macro",
-        "segment_f1_micro",
-        "segment_er",
-        "psds1",
-        "psds2",
-    ]
+    metric: Metric
 
     @model_validator(mode="before")
     @classmethod
