@@ -52,6 +52,13 @@ def test_a_folder_of_label_files(write, run):
     assert (scores["event_f1_macro"], scores["files_in_detections"]) == (0.5, 2)
 
 
+@pytest.mark.parametrize("text", ["", HEADER])
+def test_an_empty_file_of_detections(write, run, text):
+    write("found.tsv", text)
+    scores = run("truth.tsv", "found.tsv")
+    assert (scores["event_f1_macro"], scores["event_er"]) == (0, 1)
+
+
 def test_two_label_files_of_one_recording(write, run):
     write("mine.txt", "1\t2\tdog\n")
     write("theirs.txt", "1.1\t2\tdog\n")

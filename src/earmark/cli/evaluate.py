@@ -93,4 +93,10 @@ def _read(args: argparse.Namespace) -> tuple[pd.DataFrame, Detections]:
     for path, own in zip((args.reference, args.detections), names, strict=True):
         if own == [label_stem(path.name)] and len(names[0]) == len(names[1]) == 1:
             table["filename"] = names[0][0]
+    if (
+        len(names[0]) > 1
+        and names[1] == [label_stem(args.detections.name)]
+        and table["event_label"].isna().all()
+    ):
+        return reference, table[:0]  # an empty file says that nothing was detected anywhere
     return reference, table
