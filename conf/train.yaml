@@ -16,6 +16,7 @@ defaults:
   - experiment: null
 
 seed: 0
+init_from: null  # a detector whose network is fine-tuned
 resume: null  # the folder of an interrupted run
 
 batch:

@@ -44,6 +44,7 @@ def _job(mailbox: str, config: DictConfig) -> float | None:
     """Train, and return the validation score for Hydra's sweepers to optimise."""
     from pytorch_lightning.utilities import rank_zero_only
 
+    from earmark.training.fine_tuning import inherit
     from earmark.training.run import fuse_runs, train
     from earmark.training.sweep import Job
 
@@ -52,6 +53,8 @@ def _job(mailbox: str, config: DictConfig) -> float | None:
     overrides = {key.lstrip("+"): value for key, _, value in (o.partition("=") for o in hydra.overrides.task)}
     given = _resumed(folder, config, overrides) if config.resume else plain(config)
     given.pop("resume", None)
+    if given["init_from"] and not config.resume:
+        given = inherit(given, set(overrides))
     metric = given["scoring"]["metric"]
     if hydra.mode == RunMode.RUN:
         if (metrics := train(given, folder)) is None:

@@ -16,7 +16,11 @@ def _uniform(bands: Tensor, limit: float, *shape: int) -> Tensor:
     return bands.new_empty(len(bands), *shape).uniform_(-limit, limit)
 
 
-class Warp(Augmentation):
+class Distortion(Augmentation):
+    """An augmentation that needs a spectrogram."""
+
+
+class Warp(Distortion):
     """Plays each clip from a random start, round its end, at another speed and pitch. Labels move with it."""
 
     kind: Literal["warp"]
@@ -46,7 +50,7 @@ def _mixed_bands(bands: Tensor, weights: Tensor) -> Tensor:
         return bands @ weights
 
 
-class Channel(Augmentation):
+class Channel(Distortion):
     """Another microphone and recorder: a gain, a smooth random filter, and hiss."""
 
     kind: Literal["channel"]
@@ -67,7 +71,7 @@ class Channel(Augmentation):
         return torch.logaddexp(bands * nepers, hiss * nepers) / nepers
 
 
-class Masks(Augmentation):
+class Masks(Distortion):
     """Replaces a stretch of bands by its mean. Frames are never masked: a short event could vanish under one."""
 
     kind: Literal["masks"]

@@ -87,4 +87,7 @@ class BoxDecoder(Decoder):
     def spans(self, runs: Runs, hop: float) -> Spans:
         return Spans(np.zeros_like(runs.channel), runs.channel, runs.start * hop, runs.stop * hop, runs.peak)
 
+    def settled(self, runs: Runs, now: int, hop: float) -> np.ndarray:
+        return runs.stop < now
+
     curves = scores

@@ -37,5 +37,13 @@ class Decoder(Settings):
     def spans(self, runs: Runs, hop: float) -> Spans:
         """The events of one recording, numbered 0, from its runs."""
 
+    @abstractmethod
+    def settled(self, runs: Runs, now: int, hop: float) -> np.ndarray:
+        """Which runs give events that nothing from frame `now` on can change, and have no say in later ones."""
+
+    def patience(self, hop: float) -> int:
+        """The frames after an event's offset until its runs are settled, if the curves then stay low."""
+        return 1
+
     def decode(self, outputs: np.ndarray, hop: float) -> Spans:
         return self.spans(Runs.over(self.curves(outputs, hop), self.thresholds()), hop)

@@ -79,3 +79,15 @@ class PeakDecoder(Decoder):
 
     def spans(self, runs: Runs, hop: float) -> Spans:
         return pair(runs, hop, np.array(self.longest)[runs.channel // 2])
+
+    def settled(self, runs: Runs, now: int, hop: float) -> np.ndarray:
+        """All up to each class's last offset, unless an onset's run from before it is open and may peak later."""
+        label, is_offset = np.divmod(runs.channel, 2)
+        unfinished, last = np.full(len(self.beta), now), np.full(len(self.beta), -1)
+        np.minimum.at(unfinished, label[runs.stop == now], runs.start[runs.stop == now])
+        sure = (is_offset == 1) & (runs.peak_at < unfinished[label])
+        np.maximum.at(last, label[sure], runs.peak_at[sure])
+        return runs.peak_at <= last[label]
+
+    def patience(self, hop: float) -> int:
+        return self.reach(hop) // 2  # for the offset's run to end

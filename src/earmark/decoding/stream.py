@@ -33,5 +33,12 @@ class DecoderStream:
         self.held, self.first, self.done = [held[dropped:]], self.first + dropped, ready
         return self.decoder.scores(held, self.hop)[new] if self.wants_scores else self.nothing
 
-    def spans(self) -> Spans:
-        return self.decoder.spans(self.runs[0] if len(self.runs) == 1 else Runs.join(self.runs), self.hop)
+    def spans(self, last: bool) -> Spans:
+        """The events that have become final since the last call."""
+        if not self.runs:
+            return Spans.join([])
+        runs = self.runs[0] if len(self.runs) == 1 else Runs.join(self.runs)
+        if not last:
+            settled = self.decoder.settled(runs, self.done, self.hop)
+            runs, self.runs = runs.take(settled), [runs.take(~settled)]
+        return self.decoder.spans(runs, self.hop)

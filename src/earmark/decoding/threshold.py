@@ -65,3 +65,16 @@ class ThresholdDecoder(Decoder):
     def spans(self, runs: Runs, hop: float) -> Spans:
         runs = events_in(runs, hop, np.array(self.peak), np.array(self.gap), np.array(self.shortest))
         return Spans(np.zeros_like(runs.channel), runs.channel, runs.start * hop, runs.stop * hop, runs.peak)
+
+    def settled(self, runs: Runs, now: int, hop: float) -> np.ndarray:
+        gap = np.array(self.gap) / hop + ROUNDING
+        # A run that is still open may yet pass the peak, and then join the event before it.
+        live = runs.take((runs.peak > np.array(self.peak)[runs.channel]) | (runs.stop == now))
+        chains = live.bridge(gap[live.channel])
+        growing = chains.take(chains.stop + gap[chains.channel] >= now)
+        first = np.full(len(gap), now)
+        np.minimum.at(first, growing.channel, growing.start)
+        return runs.start < first[runs.channel]
+
+    def patience(self, hop: float) -> int:
+        return int(max(self.gap) / hop + ROUNDING) + 1

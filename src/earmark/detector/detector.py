@@ -1,8 +1,7 @@
 """The Detector: the one way from audio to events, for validation, tuning, `detect` and fusion alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from os import PathLike
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Protocol, Self
 
@@ -12,13 +11,15 @@ import torch
 
 from earmark.decoding.decoder import Decoder
 from earmark.decoding.stream import DecoderStream
+from earmark.detector.samples import Audio, Samples, checked_rate, mono, opened, regrouped
 from earmark.detector.windows import Model, WindowStream
 from earmark.errors import InputError
 from earmark.events import FrameScores, Spans
-from earmark.formats.audio import Resampler, open_audio
+from earmark.formats.audio import Resampler
 
-Audio = str | PathLike[str] | tuple[np.ndarray | torch.Tensor, int]
+OnScores = Callable[[np.ndarray, float], None]
 Outputs = Mapping[Model, np.ndarray | None]
+RESAMPLER_LAG = 0.25  # seconds; the resampler holds back less than this
 BLOCK_SECONDS = 60  # heard at once: enough to fill a batch of windows
 
 
@@ -28,7 +29,8 @@ class Reader(Protocol):
     def push(self, outputs: Outputs, duration: float | None) -> np.ndarray:
         """Take each model's next outputs, the last ones with the duration. Returns the next frame scores."""
 
-    def spans(self) -> Spans: ...
+    def spans(self, last: bool) -> Spans:
+        """The events that have become final since the last call."""
 
 
 class Detector(ABC):
@@ -40,6 +42,10 @@ class Detector(ABC):
     @abstractmethod
     def reader(self, scores: bool) -> Reader: ...
 
+    @abstractmethod
+    def lag(self, events: bool) -> float:
+        """The most seconds by which its events, or else its frame scores, trail the audio at the models' rates."""
+
     def to(self, device: str | torch.device) -> Self:
         for model in self.models:
             model.to(device)  # type: ignore[attr-defined]
@@ -48,7 +54,7 @@ class Detector(ABC):
     def detect(
         self,
         audio: Audio,
-        on_scores: Callable[[np.ndarray, float], None] | None = None,
+        on_scores: OnScores | None = None,
         on_progress: Callable[[float], object] | None = None,
     ) -> pd.DataFrame:
         """The event table of a file, or of `(samples, sample_rate)`.
@@ -56,24 +62,18 @@ class Detector(ABC):
         `on_scores` gets the frame scores (frames, classes) chunk by chunk, each with its end in seconds.
         `on_progress` gets the seconds of audio done since its last call.
         """
-        rate, blocks = _open(audio)
-        resamplers = {model.sample_rate: Resampler(rate, model.sample_rate) for model in self.models}
-        streams = {model: WindowStream(model) for model in self.models}
-        reader, samples, frames = self.reader(scores=on_scores is not None), 0, 0
-        for block, last in _regrouped(blocks, BLOCK_SECONDS * rate):
-            samples += len(block)
-            heard = {model_rate: resampler.push(block, last) for model_rate, resampler in resamplers.items()}
-            outputs = {
-                model: stream.push(heard[model.sample_rate], last) for model, stream in streams.items()
-            }
-            scores = reader.push(outputs, samples / rate if last else None)
-            frames += len(scores)
+        rate, blocks = opened(audio)
+        stream = Stream(self, rate, "audio" if isinstance(audio, tuple) else Path(audio).name, on_scores)
+        found = []
+        for block, last in regrouped(blocks, BLOCK_SECONDS * rate):
+            found.append(stream.hear(block, last))
             if on_progress:
                 on_progress(len(block) / rate)
-            if on_scores and len(scores):
-                on_scores(scores, samples / rate if last else frames * self.hop)
-        name = "audio" if isinstance(audio, tuple) else Path(audio).name
-        return within(reader.spans(), samples / rate).table([name], self.classes)
+        return Spans.join(found).table([stream.name], self.classes)
+
+    def stream(self, sample_rate: int, name: str = "stream") -> "Stream":
+        """Detect in live audio. The events are those that `detect` would find in the whole of it."""
+        return Stream(self, checked_rate(sample_rate), name, None)
 
     def scores(self, audio: Audio) -> FrameScores:
         chunks: list[tuple[np.ndarray, float]] = []
@@ -86,7 +86,46 @@ class Detector(ABC):
         """Events and scores from the models' outputs for one whole recording."""
         reader = self.reader(scores=True)
         scores = FrameScores(reader.push(outputs, duration), self.hop, duration, self.classes)
-        return within(reader.spans(), duration), scores
+        return within(reader.spans(last=True), duration), scores
+
+
+class Stream:
+    """Takes blocks of any size, and returns each event at most `delay` seconds of audio after its offset."""
+
+    def __init__(self, detector: Detector, sample_rate: int, name: str, on_scores: OnScores | None) -> None:
+        self.detector, self.sample_rate, self.name, self.on_scores = detector, sample_rate, name, on_scores
+        rates = {model.sample_rate for model in detector.models}
+        self.delay = detector.lag(events=True) + RESAMPLER_LAG * (rates != {sample_rate})
+        self._resamplers = {rate: Resampler(sample_rate, rate) for rate in rates}
+        self._windows = {model: WindowStream(model) for model in detector.models}
+        self._reader = detector.reader(scores=on_scores is not None)
+        self._samples = self._frames = 0
+        self._finished = False
+
+    def push(self, samples: Samples) -> pd.DataFrame:
+        """The events that this block, mono or (samples, channels), has made final."""
+        return self.hear(mono(samples), last=False).table([self.name], self.detector.classes)
+
+    def finish(self) -> pd.DataFrame:
+        """End the audio, and get the events that were still waiting."""
+        return self.hear(np.empty(0, np.float32), last=True).table([self.name], self.detector.classes)
+
+    def hear(self, block: np.ndarray, last: bool) -> Spans:
+        if self._finished:
+            raise InputError("This stream has finished. Start another with detector.stream().")
+        self._samples, self._finished = self._samples + len(block), last
+        seconds = self._samples / self.sample_rate
+        heard = {rate: resampler.push(block, last) for rate, resampler in self._resamplers.items()}
+        outputs = {
+            model: windows.push(heard[model.sample_rate], last) for model, windows in self._windows.items()
+        }
+        if all(output is None for output in outputs.values()):
+            return Spans.join([])
+        scores = self._reader.push(outputs, seconds if last else None)
+        self._frames += len(scores)
+        if self.on_scores and len(scores):
+            self.on_scores(scores, seconds if last else self._frames * self.detector.hop)
+        return within(self._reader.spans(last), seconds)
 
 
 class Single(Detector):
@@ -97,6 +136,9 @@ class Single(Detector):
     def __init__(self, model: Model, decoder: Decoder, classes: Iterable[str]) -> None:
         self.model, self.decoder, self.classes = model, decoder, tuple(classes)
         self.models, self.hop = [model], model.hop / model.sample_rate
+
+    def lag(self, events: bool) -> float:
+        return (self.model.window + 1) * self.hop + decoding_lag(self.decoder, self.hop, events)
 
     def reader(self, scores: bool) -> Reader:
         return _SingleReader(self.model, DecoderStream(self.decoder, self.hop, len(self.classes), scores))
@@ -109,8 +151,12 @@ class _SingleReader:
     def push(self, outputs: Outputs, duration: float | None) -> np.ndarray:
         return self.stream.push(outputs[self.model], last=duration is not None)
 
-    def spans(self) -> Spans:
-        return self.stream.spans()
+    def spans(self, last: bool) -> Spans:
+        return self.stream.spans(last)
+
+
+def decoding_lag(decoder: Decoder, hop: float, events: bool) -> float:
+    return (decoder.reach(hop) + decoder.patience(hop) * events) * hop
 
 
 def within(spans: Spans, duration: float | np.ndarray) -> Spans:
@@ -121,45 +167,3 @@ def within(spans: Spans, duration: float | np.ndarray) -> Spans:
         confidence=spans.confidence.astype(float).round(6),
     )
     return spans.take(spans.onset < spans.offset)
-
-
-def _open(audio: Audio) -> tuple[int, Iterable[np.ndarray]]:
-    if not isinstance(audio, tuple):
-        if not isinstance(audio, str | PathLike):
-            raise InputError("Give a path, or samples with their rate: detect((samples, sample_rate)).")
-        return open_audio(Path(audio))
-    given, rate = audio
-    samples = given.detach().cpu().numpy() if isinstance(given, torch.Tensor) else np.asarray(given)
-    if (
-        samples.ndim not in (1, 2)
-        or samples.size == 0
-        or samples.dtype.kind not in "fi"
-        or not 1 <= rate <= 1e6
-    ):
-        raise InputError(
-            f"Expected mono or multichannel samples (floats or signed integers) and their rate in Hz; "
-            f"got shape {samples.shape}, type {samples.dtype} and rate {rate}."
-        )
-    if samples.ndim == 2 and samples.shape[0] < samples.shape[1]:
-        samples = samples.T
-    scale = 1 / -float(np.iinfo(samples.dtype).min) if samples.dtype.kind == "i" else 1.0
-
-    def blocks() -> Iterator[np.ndarray]:
-        for start in range(0, len(samples), 2**20):
-            block = samples[start : start + 2**20].astype(np.float32) * np.float32(scale)
-            if not np.isfinite(block).all():
-                raise InputError("The samples hold NaN or infinity.")
-            yield block if block.ndim == 1 else block.mean(1)
-
-    return round(rate), blocks()
-
-
-def _regrouped(blocks: Iterable[np.ndarray], size: int) -> Iterator[tuple[np.ndarray, bool]]:
-    """Blocks of about `size` samples, each with whether it is the last."""
-    held: list[np.ndarray] = []
-    for block in blocks:
-        if sum(map(len, held)) >= size:
-            yield np.concatenate(held), False
-            held = []
-        held.append(block)
-    yield np.concatenate(held), True

@@ -22,22 +22,23 @@ from earmark.detector.fused import Fused
 from earmark.detector.windows import Model
 from earmark.errors import InputError
 from earmark.forest.forest import Forest, ForestSettings
+from earmark.formats import limits
 from earmark.formats.atomic import atomic
-from earmark.neural.network import Network, NetworkSettings
+from earmark.neural.network import MelNetwork, NetworkSettings
+from earmark.neural.pretrained import PretrainedNetwork, PretrainedSettings
 from earmark.settings import Settings
 
 FORMAT = 1
 FILE_NAME = "detector.safetensors"
-MOST_CLASSES = 10_000
 MOST_MEMBERS = 1000
 
-MODELS = {"network": Network, "forest": Forest}
-AnyModel = Annotated[NetworkSettings | ForestSettings, Field(discriminator="kind")]
+MODELS = {"network": MelNetwork, "pretrained": PretrainedNetwork, "forest": Forest}
+AnyModel = Annotated[NetworkSettings | PretrainedSettings | ForestSettings, Field(discriminator="kind")]
 AnyDecoder = Annotated[ThresholdDecoder | BoxDecoder | PeakDecoder, Field(discriminator="kind")]
 
 
 class _Description(Settings):
-    classes: tuple[str, ...] = Field(min_length=1, max_length=MOST_CLASSES)
+    classes: tuple[str, ...] = Field(min_length=1, max_length=limits.CLASSES)
 
     @model_validator(mode="after")
     def _one_value_a_class(self) -> Self:

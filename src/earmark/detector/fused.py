@@ -7,7 +7,7 @@ import numpy as np
 
 from earmark.decoding.decoder import Decoder
 from earmark.decoding.stream import DecoderStream
-from earmark.detector.detector import Detector, Outputs, Reader
+from earmark.detector.detector import Detector, Outputs, Reader, decoding_lag
 from earmark.events import Spans
 
 
@@ -31,6 +31,12 @@ class Fused(Detector):
         self.hop = min(member.hop for member in self.members)
         # For each member, the place of each of its classes among ours.
         self.places = [np.array([self.classes.index(name) for name in m.classes]) for m in self.members]
+
+    def lag(self, events: bool) -> float:
+        if self.decoder is None and events:
+            return max(member.lag(events) for member in self.members)
+        own = decoding_lag(self.decoder, self.hop, events) if self.decoder else 0
+        return max(member.lag(False) + member.hop for member in self.members) + 2 * self.hop + own
 
     def reader(self, scores: bool) -> Reader:
         return _FusedReader(self, scores)
@@ -84,11 +90,11 @@ class _FusedReader:
         blended = blended.clip(max=1)
         return self.stream.push(as_outputs(blended), last=duration is not None) if self.stream else blended
 
-    def spans(self) -> Spans:
+    def spans(self, last: bool) -> Spans:
         if self.stream:
-            return self.stream.spans()
+            return self.stream.spans(last)
         kept = []
         for reader, places, weights in zip(self.readers, self.fused.places, self.fused.weights, strict=True):
-            spans = reader.spans()
+            spans = reader.spans(last)
             kept.append(spans._replace(label=places[spans.label]).take(weights[places[spans.label]] > 0))
         return Spans.join(kept)

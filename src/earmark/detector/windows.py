@@ -46,19 +46,26 @@ class WindowStream:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.audio = np.empty(0, np.float32)
+        self.blocks: list[np.ndarray] = []
+        self.samples = 0
         self.tail: np.ndarray | None = None
         ramp = (np.arange(model.overlap) + 0.5 - model.margin) / max(model.overlap - 2 * model.margin, 1)
         self.fade = ramp.clip(0, 1).astype(np.float32)[:, None, None]
 
     def push(self, block: np.ndarray, last: bool) -> np.ndarray | None:
-        model, audio = self.model, np.concatenate([self.audio, block]) if len(self.audio) else block
+        model = self.model
         length, stride = model.window * model.hop, model.window - model.overlap
+        self.blocks.append(block)
+        self.samples += len(block)
+        if self.samples <= length and not last:
+            return None
+        audio = np.concatenate(self.blocks) if len(self.blocks) > 1 else block
         starts = range(0, len(audio) - length, stride * model.hop)
-        self.audio = audio[len(starts) * starts.step :]
+        rest = audio[len(starts) * starts.step :]
+        self.blocks, self.samples = [rest], len(rest)
         windows = [audio[start : start + length] for start in starts]
         if last:
-            windows.append(self.audio if len(self.audio) else np.zeros(1, np.float32))
+            windows.append(rest if len(rest) else np.zeros(1, np.float32))
         merged = []
         for index, outputs in enumerate(_run(model, windows)):
             if self.tail is not None:
@@ -66,7 +73,7 @@ class WindowStream:
             if index < len(starts):
                 outputs, self.tail = outputs[:stride], outputs[stride:]
             merged.append(outputs)
-        return np.concatenate(merged) if merged else None
+        return np.concatenate(merged)
 
 
 def outputs_of(model: Model, recordings: Iterable[np.ndarray]) -> Iterator[np.ndarray]:

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torchaudio.functional import melscale_fbanks
 
-from earmark.features.spectrum import band_power
+from earmark.features.spectrum import band_power, nonzero_blocks
 from earmark.settings import Settings
 
 LONGEST_PADDING = 4096
@@ -59,8 +59,8 @@ class LogMel(nn.Module):
             "window", nn.functional.pad(torch.hann_window(length), [(size - length) // 2] * 2)
         )
         self.register_buffer("bank", bank)
+        self.blocks = nonzero_blocks(bank)
 
     def forward(self, waveforms: Tensor) -> Tensor:
-        return (
-            band_power(waveforms, self.window, self.hop, self.bank).clamp_(min=self.floor).log10_().mul_(10)
-        )
+        power = band_power(waveforms, self.window, self.hop, self.bank, self.blocks)
+        return power.clamp_(min=self.floor).log10_().mul_(10)

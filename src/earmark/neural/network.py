@@ -1,32 +1,25 @@
-"""The networks: waveforms to frame and clip scores."""
+"""The networks that learn from scratch, on log-mel bands: CNN9, the CRNNs and the RNN."""
 
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
 
 import torch
 from pydantic import Field, model_validator
-from torch import Tensor, nn
-from torch.nn.functional import max_pool1d, pad
+from torch import Tensor
 
 from earmark.features.log_mel import LogMel, LogMelSettings
 from earmark.neural.encoders import ENCODERS
+from earmark.neural.head import Head, Network
 from earmark.settings import Settings
 
-SILENCE = 1.0  # seconds of digital silence in which nothing is detected
 DYNAMIC_RANGE = 90  # dB under a window's loudest band that relative levels tell apart
 
 
-class Architecture(Settings):
+class Architecture(Head):
     kind: Literal["network"]
     levels: Literal["absolute", "relative"]
     encoder: Literal["cnn9", "slim", "none"]
     width: float = Field(gt=0, le=4)
-    time_pooling: Literal[1, 2, 4, 8]
     pooling: Literal["max", "average"]
-    recurrent: Literal["gru", "lstm"]
-    recurrent_layers: int = Field(ge=0, le=8)
-    residual: bool
-    dropout: float = Field(ge=0, lt=1)
-    clip_pooling: Literal["features", "max", "linear_softmax"]
 
     @model_validator(mode="after")
     def _has_layers(self) -> Self:
@@ -42,27 +35,7 @@ class NetworkSettings(Settings):
     window: float = Field(ge=0.1, le=600)  # seconds heard at once, as in training
 
 
-class Prediction(NamedTuple):
-    frames: Tensor  # (batch, frames, classes)
-    clips: Tensor  # (batch, classes)
-
-
-class Recurrence(nn.Module):
-    """One bidirectional layer: (batch, frames, inputs) -> (batch, frames, size)."""
-
-    def __init__(self, inputs: int, size: int, shape: Architecture) -> None:
-        super().__init__()
-        kind = nn.GRU if shape.recurrent == "gru" else nn.LSTM
-        self.layer = kind(inputs, size // 2, batch_first=True, bidirectional=True)
-        self.dropout = nn.Dropout(shape.dropout)
-        self.residual = shape.residual and inputs == size
-
-    def forward(self, features: Tensor) -> Tensor:
-        output = self.layer(self.dropout(features))[0]
-        return features + output if self.residual else output
-
-
-class Network(nn.Module):
+class MelNetwork(Network):
     mean: Tensor
     deviation: Tensor
 
@@ -73,23 +46,15 @@ class Network(nn.Module):
         self.log_mel = LogMel(settings.features)
         self.register_buffer("mean", torch.zeros(bands, views))
         self.register_buffer("deviation", torch.ones(bands, views))
-
-        encoder = ENCODERS[shape.encoder](bands, views, shape.width, shape.time_pooling, shape.pooling)
+        self.encoder = encoder = ENCODERS[shape.encoder](
+            bands, views, shape.width, shape.time_pooling, shape.pooling
+        )
         size = 2 * max(1, round(256 * shape.width)) if shape.encoder == "none" else encoder.size
-        inputs = [size if layer else encoder.size for layer in range(shape.recurrent_layers)]
-        self.encoder = encoder
-        self.context = nn.Sequential(*(Recurrence(n, size, shape) for n in inputs), nn.Dropout(shape.dropout))
-        self.head = nn.Linear(size, classes)
+        self.add_head(shape, encoder.size, size, classes)
+        self.set_frames(settings.features.sample_rate, self.log_mel.hop, shape.time_pooling, settings.window)
 
-        self.sample_rate = settings.features.sample_rate
-        self.hop = self.log_mel.hop * shape.time_pooling
-        self.window = -(-round(settings.window * self.sample_rate) // self.hop)
-        self.overlap, self.margin = self.window // 4, self.window // 16
-
-    def spectrogram(self, waveforms: Tensor) -> Tensor:
-        """(batch, samples) -> (batch, a whole number of output frames * time_pooling, bands), in dB."""
-        spare = -waveforms.shape[1] % self.hop
-        return self.log_mel(pad(waveforms, (0, spare)) if spare else waveforms)
+    def front(self, waveforms: Tensor) -> Tensor:
+        return self.log_mel(waveforms)
 
     def views(self, bands: Tensor, heard: Tensor) -> Tensor:
         """(batch, frames, bands) -> (batch, frames, bands, views).
@@ -100,9 +65,9 @@ class Network(nn.Module):
         if self.settings.architecture.levels == "absolute":
             return bands[..., None]
         bands = torch.maximum(bands, bands.amax((1, 2), keepdim=True) - DYNAMIC_RANGE)
-        weight = heard.repeat_interleave(self.settings.architecture.time_pooling, 1)[..., None]
+        weight = heard[..., None].expand(-1, -1, self.shape.time_pooling).flatten(1)[..., None].float()
         own = (bands * weight).sum(1, keepdim=True) / weight.sum(1, keepdim=True).clamp(min=1)
-        return torch.stack([bands - own.mean(2, keepdim=True), bands - own], -1) * weight[..., None]
+        return torch.stack([(bands - own.mean(2, keepdim=True)) * weight, (bands - own) * weight], -1)
 
     def standardise_on(self, views: Tensor) -> None:
         """Take each band's mean and deviation from training frames, (frames, bands, views)."""
@@ -111,33 +76,5 @@ class Network(nn.Module):
             views.std(0, correction=0).clamp(min=1)
         )  # a band that the audio lacks is constant
 
-    def features(self, bands: Tensor, heard: Tensor) -> Tensor:
-        """(batch, frames, size). `heard` (batch, frames) is False on padding."""
-        features = self.encoder((self.views(bands, heard) - self.mean) / self.deviation)
-        with torch.autocast(bands.device.type, enabled=False):  # recurrent state drifts in bfloat16
-            return self.context(features.float())
-
-    def predict(self, bands: Tensor, heard: Tensor) -> Prediction:
-        features = self.features(bands, heard)
-        with torch.autocast(bands.device.type, enabled=False):  # scores near 1 need float32's resolution
-            frames = self.head(features).sigmoid() * heard[..., None]
-            match self.settings.architecture.clip_pooling:
-                case "features":
-                    clips = self.head(features.masked_fill(~heard[..., None], -1e4).amax(1)).sigmoid()
-                case "max":
-                    clips = frames.amax(1)
-                case "linear_softmax":
-                    clips = frames.square().sum(1) / frames.sum(1).clamp(min=1e-7)
-        return Prediction(frames, clips)
-
-    def forward(self, waveforms: Tensor) -> Tensor:
-        """(batch, samples) -> (batch, frames, 2, classes): each frame's score and its clip's."""
-        bands = self.spectrogram(waveforms)
-        pooling, reach = (
-            self.settings.architecture.time_pooling,
-            round(SILENCE / 2 * self.sample_rate / self.hop),
-        )
-        loudest = max_pool1d(max_pool1d(bands.amax(2)[:, None], pooling), 2 * reach + 1, 1, reach)[:, 0]
-        heard = loudest > self.settings.features.floor + 0.01
-        frames, clips = self.predict(bands, heard)
-        return torch.stack([frames, clips[:, None] * heard[..., None]], 2)
+    def encode(self, bands: Tensor, heard: Tensor) -> Tensor:
+        return self.encoder((self.views(bands, heard) - self.mean) / self.deviation)

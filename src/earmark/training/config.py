@@ -23,18 +23,28 @@ from earmark.features.log_mel import LogMelSettings
 from earmark.fusion.methods import AnyFusion
 from earmark.metrics.scoring import Scoring
 from earmark.neural.network import Architecture
+from earmark.neural.pretrained import PretrainedArchitecture
+from earmark.neural.pretrained_families import OwnFeatures
 from earmark.settings import Settings
 from earmark.training.forest_recipe import ForestRecipe
 from earmark.training.teacher import TeacherSettings
 
 
-class NetworkRecipe(Architecture):
+class Learning(Settings):
     beta: float = Field(ge=0, le=1)
     learning_rate: float = Field(gt=0)
     schedule: Literal["steps", "one_cycle"]
     amsgrad: bool
     weight_decay: float = Field(ge=0)
     gap: float = Field(ge=0)
+
+
+class NetworkRecipe(Architecture, Learning):
+    pass
+
+
+class PretrainedRecipe(PretrainedArchitecture, Learning):
+    encoder_learning_rate: float = Field(gt=0)
 
 
 class PseudoLabelSettings(Settings):
@@ -64,8 +74,8 @@ class WandbLogging(Settings):
     entity: str | None
 
 
-AnyModel = Annotated[NetworkRecipe | ForestRecipe, Field(discriminator="kind")]
-AnyFeatures = Annotated[LogMelSettings | GammatoneSettings, Field(discriminator="kind")]
+AnyModel = Annotated[NetworkRecipe | PretrainedRecipe | ForestRecipe, Field(discriminator="kind")]
+AnyFeatures = Annotated[LogMelSettings | OwnFeatures | GammatoneSettings, Field(discriminator="kind")]
 AnyDecoding = Annotated[ThresholdDecoding | BoxDecoding | PeakDecoding, Field(discriminator="kind")]
 AnyAugmentation = Annotated[
     EventAddition
@@ -101,6 +111,7 @@ class FuseConfig(DataConfig):
 
 class TrainConfig(FuseConfig):
     seed: int = Field(ge=0, lt=2**32)
+    init_from: Annotated[str, Field(coerce_numbers_to_str=True)] | None
     model: AnyModel
     features: AnyFeatures
     augmentation: dict[str, AnyAugmentation]
@@ -115,6 +126,8 @@ class TrainConfig(FuseConfig):
         forest = self.model.kind == "forest"
         if (self.features.kind == "gammatone") != forest or (self.decoding.kind == "peaks") != forest:
             raise ValueError("features=gammatone and decoding=peaks go with model=forest, and only they do")
+        if (self.features.kind == "own") != (self.model.kind == "pretrained"):
+            raise ValueError("features=own goes with model=pretrained, and only it does")
         if forest and (
             self.pseudo_labels
             or self.teacher

@@ -1,4 +1,4 @@
-"""The LightningModule of the CNN, the CRNN and the RNN."""
+"""The LightningModule of every network."""
 
 import math
 from copy import deepcopy
@@ -13,6 +13,7 @@ from torch import Tensor
 
 from earmark.corpus.corpus import reference
 from earmark.data.augmentation import View
+from earmark.data.distortions import Distortion
 from earmark.data.mixer import Batch
 from earmark.data.module import SoundDataModule
 from earmark.decoding.tuning import Decoding
@@ -22,10 +23,14 @@ from earmark.detector.windows import outputs_of
 from earmark.errors import InputError
 from earmark.events import COLUMNS
 from earmark.metrics.evaluate import score
+from earmark.neural.head import Network
 from earmark.neural.loss import f1_bce, frame_targets, parted
-from earmark.neural.network import Architecture, Network, NetworkSettings
+from earmark.neural.network import Architecture, MelNetwork, NetworkSettings
+from earmark.neural.pretrained import PretrainedArchitecture, PretrainedNetwork
+from earmark.neural.pretrained_families import Wav2Vec2
 from earmark.training import teacher
-from earmark.training.config import NetworkRecipe, TrainConfig
+from earmark.training.config import NetworkRecipe, PretrainedRecipe, TrainConfig
+from earmark.training.fine_tuning import take_over
 from earmark.training.module import DetectorModule
 from earmark.training.pseudo_labels import TaggingThenDetection
 
@@ -38,7 +43,7 @@ CURVES = ("event_f1_macro", "segment_f1_macro", "segment_er")
 class NetworkModule(DetectorModule):
     def __init__(self, config: TrainConfig, classes: tuple[str, ...]) -> None:
         super().__init__(config, classes)
-        assert isinstance(config.model, NetworkRecipe)
+        assert isinstance(config.model, NetworkRecipe | PretrainedRecipe)
         assert isinstance(config.decoding, Decoding)
         self.recipe, self.decoding = config.model, config.decoding
         self.network = self.fresh_network()
@@ -52,13 +57,28 @@ class NetworkModule(DetectorModule):
         return self.teacher or self.network
 
     def fresh_network(self) -> Network:
-        shape = Architecture(**self.recipe.model_dump(include=set(Architecture.model_fields)))
-        settings = {
-            "features": self.config.features,
-            "architecture": shape,
-            "window": self.config.batch.seconds,
-        }
-        return Network(NetworkSettings.model_validate({"kind": "network", **settings}), len(self.classes))
+        config, classes = self.config, len(self.classes)
+        shape = Architecture if isinstance(self.recipe, Architecture) else PretrainedArchitecture
+        architecture = shape(**self.recipe.model_dump(include=set(shape.model_fields)))
+        network: Network
+        if isinstance(architecture, Architecture):
+            fields = {
+                "features": config.features,
+                "architecture": architecture,
+                "window": config.batch.seconds,
+            }
+            network = MelNetwork(NetworkSettings.model_validate({"kind": "network", **fields}), classes)
+        else:
+            network = PretrainedNetwork.downloaded(architecture, config.batch.seconds, classes)
+            if isinstance(network.encoder, Wav2Vec2) and any(
+                isinstance(a, Distortion) for a in config.augmentation.values()
+            ):
+                raise InputError(
+                    "wav2vec2 has no spectrogram to distort. Use 'augmentation=[event_mix,background_mix]'."
+                )
+        if config.init_from:
+            take_over(network, self.classes, config.init_from)
+        return network
 
     def callbacks(self, folder: Path) -> list[Callback]:
         return [TaggingThenDetection(self.config.pseudo_labels, folder)] if self.config.pseudo_labels else []
@@ -75,8 +95,13 @@ class NetworkModule(DetectorModule):
 
     def configure_optimizers(self) -> Any:
         recipe = self.recipe
+        encoder = list(self.network.encoder.parameters())
+        rest = [weight for name, weight in self.network.named_parameters() if not name.startswith("encoder.")]
         optimizer = torch.optim.AdamW(
-            self.network.parameters(),
+            [
+                {"params": encoder, "lr": getattr(recipe, "encoder_learning_rate", recipe.learning_rate)},
+                {"params": rest},
+            ],
             recipe.learning_rate,
             weight_decay=recipe.weight_decay,
             amsgrad=recipe.amsgrad,
@@ -100,12 +125,14 @@ class NetworkModule(DetectorModule):
 
     def prepare(self, data: SoundDataModule) -> None:
         network, rng, views = self.network, np.random.default_rng(self.config.seed), []
+        if not isinstance(network, MelNetwork) or self.config.init_from:
+            return
         for _ in range(
             min(math.ceil(STANDARDISING_CLIPS / self.config.batch.size), self.config.trainer.max_steps)
         ):
             batch = data.mixer(data.crops.draw(rng, augment=False))
-            bands = network.spectrogram(batch.waveforms)
-            heard = torch.arange(bands.shape[1]) * network.log_mel.hop < batch.filled[:, None]
+            bands = network.front(network.whole_frames(batch.waveforms))
+            heard = torch.arange(bands.shape[1]) * network.feature_hop < batch.filled[:, None]
             views.append(network.views(bands, heard[:, :: self.recipe.time_pooling])[heard])
         network.standardise_on(torch.cat(views))
 
@@ -124,7 +151,7 @@ class NetworkModule(DetectorModule):
     def loss(self, batch: Batch) -> Tensor:
         """Eq. 2 on the frames of strongly labelled clips and on the clip scores of tagged ones; then the teacher."""
         network, beta, pooling = self.network, self.recipe.beta, self.recipe.time_pooling
-        bands, hop = network.spectrogram(batch.waveforms), network.log_mel.hop
+        bands, hop = network.front(network.whole_frames(batch.waveforms)), network.feature_hop
         view = View(bands, torch.arange(bands.shape[1], device=bands.device).expand(bands.shape[:2]))
         for augmentation in self.config.augmentation.values():
             view = augmentation.warp(view, batch.strong)

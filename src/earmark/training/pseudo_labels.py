@@ -50,7 +50,7 @@ class TaggingThenDetection(Callback):
             self._report(trainer, module.data.material, len(clips))
 
         torch.manual_seed(module.config.seed + 1)  # every rank must start from the same weights
-        standardisation = {"mean": module.network.mean, "deviation": module.network.deviation}
+        standardisation = dict(module.network.named_buffers(recurse=False))
         module.network.load_state_dict(module.fresh_network().state_dict() | standardisation)
         trainer.optimizers[0].state.clear()
 

@@ -28,7 +28,11 @@ from earmark.training.module import DetectorModule
 from earmark.training.network import NetworkModule
 from earmark.training.tables import write_table
 
-MODULES: dict[str, type[DetectorModule]] = {"network": NetworkModule, "forest": ForestModule}
+MODULES: dict[str, type[DetectorModule]] = {
+    "network": NetworkModule,
+    "pretrained": NetworkModule,
+    "forest": ForestModule,
+}
 log = logging.getLogger(__name__)
 
 

@@ -5,7 +5,7 @@ from pydantic import Field
 from torch import Tensor
 
 from earmark.data.mixer import Batch
-from earmark.neural.network import Network
+from earmark.neural.head import Network
 from earmark.settings import Settings
 
 

@@ -1,0 +1,82 @@
+"""Train every row of the 2019 paper's Tables 1 and 2, fuse them, and print both tables beside the paper's.
+
+Finished rows are kept, so the same command goes on after an interruption.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+# experiment: the row's name, and the paper's event and segment F1 on DESED's validation set
+TABLE_1 = {
+    None: ("baseline (the organisers', quoted)", 0.237, 0.552),
+    "event_1s": ("event 1s", 0.187, 0.440),
+    "event_original": ("event original", 0.247, 0.603),
+    "crnn": ("CRNN", 0.187, 0.560),
+    "dynamic_threshold": ("dynamic threshold", 0.233, 0.591),
+    "unlabel_augmentation": ("unlabel augmentation", 0.200, 0.569),
+    "f1_loss": ("F1 loss function", 0.250, 0.611),
+    "synthetic_augmentation": ("synthetic augmentation", 0.223, 0.561),
+    "fusion": ("fusion", 0.319, 0.605),
+}
+TABLE_2 = {
+    "beta_10": ("β = 1.0", 0.208, 0.527),
+    "f1_loss": ("β = 0.9", 0.250, 0.611),
+    "beta_07": ("β = 0.7", 0.214, 0.598),
+    "beta_05": ("β = 0.5", 0.240, 0.602),
+    "beta_03": ("β = 0.3", 0.220, 0.600),
+}
+PSEUDO_LABELS = {"untagged": ("without pseudo-labels", None, None), "event_original": ("with", 0.247, 0.603)}
+REDUCED = [
+    "model.width=0.25",
+    "features.hop=0.03125",
+    "model.time_pooling=4",
+    "batch.size=16",
+    "trainer.max_steps=600",
+    "trainer.epochs=1",
+    "model.learning_rate=0.003",
+]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a corpus in DESED's layout")
+    parser.add_argument("--size", choices=["auto", "full", "reduced"], default="auto", help="auto: full on a GPU")
+    parser.add_argument("--out", type=Path, default=Path("multirun/reproduce"))
+    parser.add_argument("overrides", nargs="*", help="for every run, such as hydra/launcher=joblib")
+    args = parser.parse_intermixed_args()
+    size = args.size if args.size != "auto" else "full" if torch.cuda.is_available() else "reduced"
+    out = args.out / args.data.resolve().name / size
+    common = [f'data.root="{args.data}"', *REDUCED * (size == "reduced"), *args.overrides]
+    rows = [name for name in TABLE_1 | TABLE_2 if name not in (None, "fusion")]
+
+    def sweep(folder: Path, *settings: str) -> None:
+        command = ["train", "-m", *settings, *common, f'hydra.sweep.dir="{folder}"']
+        subprocess.run([sys.executable, "-m", "earmark", *command], check=True, stdout=sys.stderr)
+
+    sweep(out, "experiment=" + ",".join(f"dcase2019_{name}" for name in rows), "fusion=classwise_best")
+    sweep(out / "untagged", "experiment=dcase2019_event_original", "pseudo_labels=none")
+    folders = {name: out / str(job) for job, name in enumerate(rows)}
+    folders |= {"fusion": out / "fusion", "untagged": out / "untagged/0"}
+    for title, table in ("Table 1", TABLE_1), ("Table 2", TABLE_2), ("Pseudo-labels", PSEUDO_LABELS):
+        lines = [line(*row, folders.get(name)) for name, row in table.items()]
+        print(f"\n{title}, at {size} size\n{pd.DataFrame(lines).to_string(index=False, na_rep='', float_format='%.3f')}")
+    print("\nThe fusion's validation figures are cross-fitted. The paper's are on the clips that it chose on.")
+
+
+def line(name: str, event: float | None, segment: float | None, folder: Path | None) -> dict[str, object]:
+    metrics = json.loads((folder / "metrics.json").read_text("utf-8")) if folder else {}
+    cells: dict[str, object] = {"": name, "paper event F1": event, "paper segment F1": segment}
+    for part in ("validation", "test"):
+        if part in metrics:
+            cells |= {f"{part} {kind} F1": metrics[part][f"{kind}_f1_macro"] for kind in ("event", "segment")}
+    return cells
+
+
+if __name__ == "__main__":
+    main()

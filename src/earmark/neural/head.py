@@ -1,0 +1,98 @@
+"""What all networks share: recurrent layers and a linear layer, from an encoder's features to scores."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Literal, NamedTuple
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.functional import max_pool1d, pad
+
+from earmark.settings import Settings
+
+SILENCE = 1.0  # seconds of digital silence in which nothing is detected
+
+
+class Head(Settings):
+    time_pooling: Literal[1, 2, 4, 8]
+    recurrent: Literal["gru", "lstm"]
+    recurrent_layers: int = Field(ge=0, le=8)
+    residual: bool
+    dropout: float = Field(ge=0, lt=1)
+    clip_pooling: Literal["features", "max", "linear_softmax"]
+
+
+class Prediction(NamedTuple):
+    frames: Tensor  # (batch, frames, classes)
+    clips: Tensor  # (batch, classes)
+
+
+class Recurrence(nn.Module):
+    """One bidirectional layer: (batch, frames, inputs) -> (batch, frames, size)."""
+
+    def __init__(self, inputs: int, size: int, shape: Head) -> None:
+        super().__init__()
+        kind = nn.GRU if shape.recurrent == "gru" else nn.LSTM
+        self.layer = kind(inputs, size // 2, batch_first=True, bidirectional=True)
+        self.dropout = nn.Dropout(shape.dropout)
+        self.residual = shape.residual and inputs == size
+
+    def forward(self, features: Tensor) -> Tensor:
+        output = self.layer(self.dropout(features))[0]
+        return features + output if self.residual else output
+
+
+class Network(nn.Module, ABC):
+    """A front end makes `time_pooling` feature frames for each output frame. Training augments between the two."""
+
+    settings: Any
+    encoder: nn.Module
+
+    def add_head(self, shape: Head, inputs: int, size: int, classes: int) -> None:
+        self.shape = shape
+        layers = [
+            Recurrence(size if layer else inputs, size, shape) for layer in range(shape.recurrent_layers)
+        ]
+        self.context = nn.Sequential(*layers, nn.Dropout(shape.dropout))
+        self.head = nn.Linear(size, classes)
+
+    def set_frames(self, sample_rate: int, feature_hop: int, pooling: int, seconds: float) -> None:
+        self.sample_rate, self.feature_hop, self.hop = sample_rate, feature_hop, feature_hop * pooling
+        self.window = -(-round(seconds * sample_rate) // self.hop)
+        self.overlap, self.margin = self.window // 4, self.window // 16
+
+    @abstractmethod
+    def front(self, waveforms: Tensor) -> Tensor:
+        """(batch, samples) -> (batch, samples / feature_hop, bands), in float32."""
+
+    @abstractmethod
+    def encode(self, bands: Tensor, heard: Tensor) -> Tensor:
+        """(batch, frames * time_pooling, bands) -> (batch, frames, features). `heard` is False on padding."""
+
+    def whole_frames(self, waveforms: Tensor) -> Tensor:
+        spare = (self.hop - waveforms.shape[1] % self.hop) % self.hop
+        return pad(waveforms, (0, spare)) if torch.compiler.is_exporting() or spare else waveforms
+
+    def predict(self, bands: Tensor, heard: Tensor) -> Prediction:
+        features = self.encode(bands, heard)
+        # Recurrent state drifts in bfloat16, and scores near 1 need float32's resolution.
+        with torch.autocast(bands.device.type, enabled=False):
+            features = self.context(features.float())
+            frames = self.head(features).sigmoid() * heard[..., None]
+            match self.shape.clip_pooling:
+                case "features":
+                    clips = self.head(features.masked_fill(~heard[..., None], -1e4).amax(1)).sigmoid()
+                case "max":
+                    clips = frames.amax(1)
+                case "linear_softmax":
+                    clips = frames.square().sum(1) / frames.sum(1).clamp(min=1e-7)
+        return Prediction(frames, clips)
+
+    def forward(self, waveforms: Tensor) -> Tensor:
+        """(batch, samples) -> (batch, frames, 2, classes): each frame's score and its clip's."""
+        waveforms = self.whole_frames(waveforms)
+        framed = waveforms.unflatten(1, (-1, self.hop))
+        swing, reach = framed.amax(2) - framed.amin(2), round(SILENCE / 2 * self.sample_rate / self.hop)
+        heard = max_pool1d(swing[:, None], 2 * reach + 1, 1, reach)[:, 0] > 0
+        frames, clips = self.predict(self.front(waveforms), heard)
+        return torch.stack([frames, clips[:, None] * heard[..., None]], 2)

@@ -1,0 +1,71 @@
+"""Our head on a Hugging Face audio encoder."""
+
+import json
+from typing import Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.functional import interpolate, layer_norm
+
+from earmark.neural.head import Head, Network
+from earmark.neural.pretrained_families import FAMILIES, HOP, RATE, Family, download
+from earmark.settings import Settings
+
+
+class PretrainedArchitecture(Head):
+    kind: Literal["pretrained"]
+    name: str  # on the Hugging Face hub, or a folder. A stored detector keeps it only as a credit.
+    frozen: bool
+    size: int = Field(ge=2, le=4096, multiple_of=2)  # features that the head works on
+
+
+class PretrainedSettings(Settings):
+    kind: Literal["pretrained"]
+    architecture: PretrainedArchitecture
+    window: float = Field(ge=0.1, le=600)
+    family: Literal["audio-spectrogram-transformer", "whisper", "wav2vec2"]
+    config: str  # the encoder's own, as JSON
+
+
+class PretrainedNetwork(Network):
+    """The head learns which of the encoder's layers to listen to: those of a speech model's middle serve best."""
+
+    encoder: Family
+
+    def __init__(self, settings: PretrainedSettings, classes: int) -> None:
+        super().__init__()
+        self.settings, shape = settings, settings.architecture
+        self.set_frames(RATE, HOP, shape.time_pooling, settings.window)
+        family: Family = FAMILIES[settings.family](
+            json.loads(settings.config), self.window * shape.time_pooling
+        )
+        self.encoder = family.requires_grad_(not shape.frozen)
+        self.layer_weights = nn.Parameter(torch.zeros(family.layers + 1))
+        self.projection = nn.Linear(family.size, shape.size)
+        self.add_head(shape, shape.size, shape.size, classes)
+
+    @classmethod
+    def downloaded(cls, shape: PretrainedArchitecture, window: float, classes: int) -> "PretrainedNetwork":
+        family, config, weights = download(shape.name)
+        fields = {"architecture": shape, "window": window, "family": family, "config": json.dumps(config)}
+        network = cls(PretrainedSettings.model_validate({"kind": "pretrained", **fields}), classes)
+        network.encoder.adopt(weights)
+        return network
+
+    def front(self, waveforms: Tensor) -> Tensor:
+        with torch.autocast(waveforms.device.type, enabled=False):
+            return self.encoder.front(waveforms)
+
+    def encode(self, bands: Tensor, heard: Tensor) -> Tensor:
+        # The encoder always hears a whole window, as its position embeddings require, and without its own
+        # dropout and masking, which are tuned to its first task.
+        layers = self.encoder.eval()(bands)
+        weights = self.layer_weights.softmax(0)
+        mixed = sum(
+            weight * layer_norm(layer, layer.shape[-1:])
+            for weight, layer in zip(weights, layers, strict=True)
+        )
+        features = self.projection(mixed).transpose(1, 2)
+        mode = "area" if features.shape[2] > self.window else "linear"
+        return interpolate(features, self.window, mode=mode).transpose(1, 2)[:, : heard.shape[1]]

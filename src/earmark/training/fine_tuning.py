@@ -1,0 +1,55 @@
+"""Starting from a trained detector's network."""
+
+from typing import Any
+
+from earmark.detector.detector import Single
+from earmark.detector.file import load
+from earmark.errors import InputError
+from earmark.neural.head import Network
+
+
+def _source(path: str) -> tuple[Network, tuple[str, ...]]:
+    detector = load(path, "cpu")
+    if not isinstance(detector, Single) or not isinstance(detector.model, Network):
+        raise InputError(
+            f"init_from={path} is a forest or a fusion. Only a single network can be fine-tuned."
+        )
+    return detector.model, detector.classes
+
+
+def inherit(given: dict[str, Any], typed: set[str]) -> dict[str, Any]:
+    """The settings with the source's features and architecture, except for the keys that the user has typed."""
+    settings = _source(str(given["init_from"]))[0].settings.model_dump()
+    if settings["kind"] != given["model"]["kind"]:
+        remedy = (
+            "model=pretrained" if settings["kind"] == "pretrained" else "model=default, cnn9, crnn or rnn"
+        )
+        raise InputError(f"init_from={given['init_from']} is another kind of model. Use {remedy}.")
+    theirs = {"features": settings.get("features", {}), "model": settings["architecture"]}
+    return given | {
+        group: given[group] | {key: value for key, value in values.items() if f"{group}.{key}" not in typed}
+        for group, values in theirs.items()
+    }
+
+
+def take_over(network: Network, classes: tuple[str, ...], path: str) -> None:
+    """Copy the source's weights. Classes that both have keep their outputs; the others start afresh."""
+    source, known = _source(path)
+    own = network.state_dict()
+    rows = {name.strip().casefold(): row for row, name in enumerate(known)}
+    # A front end has nothing learned, and follows this run's hop and window.
+    weights = {key: value for key, value in source.state_dict().items() if "log_mel." not in key}
+    for key in ("head.weight", "head.bias"):
+        if own[key].shape[1:] == weights[key].shape[1:]:
+            theirs, weights[key] = weights[key], own[key].clone()
+            for row, name in enumerate(classes):
+                if name.casefold() in rows:
+                    weights[key][row] = theirs[rows[name.casefold()]]
+    for key in {*weights, *own}:
+        if "log_mel." not in key and (
+            key not in own or key not in weights or own[key].shape != weights[key].shape
+        ):
+            raise InputError(
+                f"init_from={path} has another shape (at {key}). Leave the model's sizes and bands as its own."
+            )
+    network.load_state_dict(own | weights)
