@@ -66,11 +66,14 @@ def hush() -> None:
 def show(metrics: dict[str, Any], folder: Path) -> None:
     from earmark.detector.file import FILE_NAME
     from earmark.metrics.table import format_scores
+    from earmark.report.page import REPORT
 
     for part in ("validation", "test"):
         if part in metrics:
             print(f"\n{part.capitalize()} ({metrics[part]['method']})\n{format_scores(metrics[part])}")
     print(f"\nDetector: {folder / FILE_NAME}")
+    if (folder / REPORT).is_file():
+        print(f"Report: {folder / REPORT}")
 
 
 def _require_quoting(argument: str) -> None:

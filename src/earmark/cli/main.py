@@ -13,6 +13,7 @@ COMMANDS = {
     "detect": "find events in audio files or folders",
     "evaluate": "score detections against a reference",
     "check": "summarise a corpus and name its problems",
+    "plot": "draw a recording with its detections",
 }
 
 

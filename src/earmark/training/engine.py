@@ -21,6 +21,7 @@ from tqdm import tqdm
 from earmark.errors import InputError
 from earmark.formats.atomic import atomic
 from earmark.training.config import TrainerSettings
+from earmark.training.curves import Curves
 from earmark.training.module import DetectorModule
 
 LOG_EVERY = 20  # steps; each log makes the host wait for the device
@@ -92,7 +93,7 @@ def make_trainer(module: DetectorModule, settings: TrainerSettings, folder: Path
         num_sanity_val_steps=0,
         logger=logger,
         log_every_n_steps=min(LOG_EVERY, module.epoch_ends()[0]),
-        callbacks=[*module.callbacks(folder), checkpoint, *[_Progress()] * settings.progress],
+        callbacks=[*module.callbacks(folder), Curves(folder), checkpoint, *[_Progress()] * settings.progress],
         enable_progress_bar=settings.progress,
         enable_model_summary=False,
         default_root_dir=folder,

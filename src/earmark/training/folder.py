@@ -13,10 +13,12 @@ from earmark.detector.file import FILE_NAME
 from earmark.errors import InputError
 from earmark.formats.atomic import atomic
 from earmark.fusion.members import VALIDATION_EVENTS
+from earmark.report.page import REPORT
 from earmark.training.config import FuseConfig
+from earmark.training.curves import CURVES
 
 CONFIG, METRICS, CHECKPOINT = "config.yaml", "metrics.json", "checkpoints/last.ckpt"
-RESULTS = (METRICS, FILE_NAME, CHECKPOINT, VALIDATION_EVENTS)
+RESULTS = (METRICS, FILE_NAME, CHECKPOINT, VALIDATION_EVENTS, REPORT, CURVES)
 # How and where a run goes on may change when it resumes; what it learns from may not.
 FREE = {
     "logger": True,

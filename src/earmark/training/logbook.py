@@ -3,13 +3,16 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
 from pytorch_lightning.loggers import CSVLogger, Logger, WandbLogger
 from pytorch_lightning.utilities import rank_zero_only
 
 from earmark.detector.file import FILE_NAME
+from earmark.report.page import Picture
 from earmark.training.config import FuseConfig, WandbLogging
 
 
@@ -35,6 +38,15 @@ def logbook(config: FuseConfig, folder: Path, group: str | None) -> Iterator[Log
     )
     with run:
         yield WandbLogger(save_dir=folder, experiment=run)
+
+
+def log_pictures(logger: Logger, sections: dict[str, list[Picture]]) -> None:
+    """The report's pictures, for W&B. Its audio stays behind."""
+    if isinstance(logger, WandbLogger):
+        for name, pictures in sections.items():
+            images = [Image.open(BytesIO(picture.jpeg)) for picture in pictures]
+            captions = [picture.caption for picture in pictures]
+            logger.log_image(f"report/{name}", images, caption=captions, file_type=["jpg"] * len(images))
 
 
 def log_results(logger: Logger, metrics: dict[str, Any], folder: Path) -> None:

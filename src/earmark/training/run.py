@@ -18,12 +18,14 @@ from earmark.detector.findings import Conclusion, held_out
 from earmark.errors import InputError
 from earmark.formats.writers import write_events
 from earmark.fusion.members import VALIDATION_EVENTS, find_members
+from earmark.report.page import REPORT, Run, write_report
 from earmark.training.choices import resolve
 from earmark.training.config import DataConfig, FuseConfig, TrainConfig, checked
+from earmark.training.curves import read_curves
 from earmark.training.engine import keep_freed_memory, make_trainer
-from earmark.training.folder import CHECKPOINT, METRICS, claimed, read_json, write_json
+from earmark.training.folder import CHECKPOINT, CONFIG, METRICS, claimed, read_json, write_json
 from earmark.training.forest import ForestModule
-from earmark.training.logbook import log_results, logbook
+from earmark.training.logbook import log_pictures, log_results, logbook
 from earmark.training.module import DetectorModule
 from earmark.training.network import NetworkModule
 from earmark.training.tables import write_table
@@ -121,5 +123,20 @@ def _publish(
             pd.concat([every_name, conclusion.validation.events]), folder / VALIDATION_EVENTS, overwrite=True
         )
     log_results(logger, metrics, folder)
-    write_json(folder / METRICS, metrics)  # last, because it marks the run as finished
+    write_json(folder / METRICS, metrics)  # this marks the run as finished, whatever becomes of the report
+    try:
+        run = Run(
+            title="/".join(folder.parts[-2:]),
+            detector=conclusion.detector,
+            part="test" if test else "validation",
+            findings=test or conclusion.validation,
+            metrics=metrics,
+            scoring=config.scoring,
+            curves=read_curves(folder),
+            tables=conclusion.tables,
+            settings=(folder / CONFIG).read_text("utf-8"),
+        )
+        log_pictures(logger, write_report(run, folder / REPORT))
+    except Exception:
+        log.warning("The report could not be finished. The detector and its scores are saved.", exc_info=True)
     return metrics
