@@ -1,18 +1,29 @@
 """`earmark detect`"""
 
+from __future__ import annotations
+
 import argparse
 import sys
 from collections import Counter
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from earmark.errors import InputError
+
+if TYPE_CHECKING:
+    from earmark.detector.detector import Detector
+    from earmark.formats.writers import Write
+
+PIPE = "-"
 
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser("earmark detect", description="Find events in audio of any length.")
     parser.add_argument("detector", type=Path, help="a detector file, or a run's folder")
-    parser.add_argument("audio", type=Path, nargs="+", help="files, or folders to search recursively")
+    parser.add_argument(
+        "audio", type=Path, nargs="+", help="files, folders to search, or - for live audio from a pipe"
+    )
     parser.add_argument(
         "-o", "--out", type=Path, help="a file; a folder for several recordings' audacity or raven files"
     )
@@ -20,49 +31,97 @@ def main(argv: list[str]) -> int:
     parser.add_argument(
         "--scores", type=Path, metavar="DIR", help="also write each recording's frame scores here"
     )
+    parser.add_argument(
+        "--rate", type=int, metavar="HZ", help="the pipe holds raw mono 16-bit samples at this rate"
+    )
     parser.add_argument("--device", help="cpu, cuda, cuda:1, ... (default: cuda if there is one)")
     parser.add_argument("--overwrite", action="store_true", help="replace existing results")
     args = parser.parse_intermixed_args(argv)
-    files = _named(args.audio)
-
-    from tqdm import tqdm
+    piped = args.audio == [Path(PIPE)]
+    if args.rate and not piped:
+        parser.error("--rate goes with - as the only audio")
+    files = {} if piped else _named(args.audio)
 
     from earmark.detector.file import load
-    from earmark.formats.audio import probe
-    from earmark.formats.scores import score_writer
     from earmark.formats.writers import event_writer
 
-    detector, failed, seconds = load(args.detector, args.device), 0, 0.0
-    for path in files.values():
-        with suppress(InputError, OSError):  # named below, in its turn
-            seconds += probe(path).duration
-    with (
-        event_writer(args.out, args.format, several=len(files) > 1, overwrite=args.overwrite) as write,
-        tqdm(
-            total=seconds,
-            desc="Detecting",
-            bar_format="{l_bar}{bar}| {elapsed}<{remaining}",
-            delay=1,
-            leave=False,
-        ) as bar,
-    ):
-        for name, path in files.items():
+    detector = load(args.detector, args.device)
+    with event_writer(args.out, args.format, several=len(files) > 1, overwrite=args.overwrite) as write:
+        failed = _listen(detector, args, write) if piped else _detect(detector, files, args, write)
+    if failed:
+        print(f"earmark detect: {failed} of {len(files)} files failed.", file=sys.stderr)
+    return 1 if failed else 0
+
+
+def _detect(detector: Detector, files: dict[str, Path], args: argparse.Namespace, write: Write) -> int:
+    """Returns the number of files that failed."""
+    from tqdm import tqdm
+
+    from earmark.detector.folder import heard_in_batches
+    from earmark.formats.audio import probe
+
+    durations, failed = dict.fromkeys(files, 0.0), 0
+    for name, path in files.items():
+        with suppress(InputError):  # named below, in its turn
+            durations[name] = probe(path).duration
+    batches = heard_in_batches(detector, list(files.values()), list(durations.values()))
+    shape = "{l_bar}{bar}| {elapsed}<{remaining}"
+    with tqdm(None, "Detecting", sum(durations.values()) + 1, leave=False, bar_format=shape, delay=1) as bar:
+        for (name, path), heard in zip(files.items(), batches, strict=True):
             try:
-                scores = args.scores and score_writer(
-                    args.scores, name, detector.classes, detector.hop, overwrite=args.overwrite
-                )
-                with scores or nullcontext() as on_scores:
-                    events = detector.detect(
-                        path, on_scores, lambda done: bar.update(min(done, seconds - bar.n))
-                    )
+                if isinstance(heard, InputError):
+                    raise heard
+                with _score_writer(detector, name, args) as on_scores:
+                    if heard is None:
+                        events = detector.detect(
+                            path, on_scores, lambda s: bar.update(min(s, bar.total - bar.n))
+                        )
+                    else:
+                        spans, scores = detector.judge(*heard, scores=on_scores is not None)
+                        events = spans.table([name], detector.classes)
+                        bar.update(durations[name])
+                        if on_scores:
+                            on_scores(scores.values, scores.duration)
             except InputError as error:
                 bar.write(f"earmark detect: {error}", sys.stderr)
                 failed += 1
             else:
                 write(name, events)
-    if failed:
-        print(f"earmark detect: {failed} of {len(files)} files failed.", file=sys.stderr)
-    return 1 if failed else 0
+    return failed
+
+
+def _listen(detector: Detector, args: argparse.Namespace, write: Write) -> int:
+    import pandas as pd
+
+    from earmark.detector.detector import Stream
+    from earmark.detector.samples import mono
+    from earmark.formats.pipe import open_pipe
+
+    rate, blocks = open_pipe(args.rate)
+    with _score_writer(detector, "stdin", args) as on_scores:
+        stream, held, silent = Stream(detector, rate, "stdin", on_scores), [], True
+        print(f"Listening. Each event comes within {stream.delay:.1f} s of its end.", file=sys.stderr)
+        try:
+            with suppress(KeyboardInterrupt):  # how a live recording ends
+                for block in blocks:
+                    if len((spans := stream.hear(mono(block), last=False)).label):
+                        held.append(spans.table([stream.name], detector.classes))
+                        if args.format != "raven":  # whose table is written whole
+                            write(stream.name, held.pop())
+                            silent = False
+        finally:
+            rest = pd.concat([*held, stream.finish()])
+            if silent or len(rest):
+                write(stream.name, rest)
+    return 0
+
+
+def _score_writer(detector: Detector, name: str, args: argparse.Namespace) -> AbstractContextManager[Any]:
+    from earmark.formats.scores import score_writer
+
+    if args.scores is None:
+        return nullcontext()
+    return score_writer(args.scores, name, detector.classes, detector.hop, overwrite=args.overwrite)
 
 
 def _named(given: list[Path]) -> dict[str, Path]:

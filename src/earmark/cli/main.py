@@ -12,6 +12,7 @@ COMMANDS = {
     "fuse": "fuse finished runs into one detector",
     "detect": "find events in audio files or folders",
     "evaluate": "score detections against a reference",
+    "export": "write a network as ONNX",
     "check": "summarise a corpus and name its problems",
     "plot": "draw a recording with its detections",
 }

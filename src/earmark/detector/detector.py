@@ -82,11 +82,11 @@ class Detector(ABC):
             np.concatenate([values for values, _ in chunks]), self.hop, chunks[-1][1], self.classes
         )
 
-    def judge(self, outputs: Outputs, duration: float) -> tuple[Spans, FrameScores]:
-        """Events and scores from the models' outputs for one whole recording."""
-        reader = self.reader(scores=True)
-        scores = FrameScores(reader.push(outputs, duration), self.hop, duration, self.classes)
-        return within(reader.spans(last=True), duration), scores
+    def judge(self, outputs: Outputs, duration: float, scores: bool = True) -> tuple[Spans, FrameScores]:
+        """Events, and frame scores if asked for, from the models' outputs for one whole recording."""
+        reader = self.reader(scores)
+        frames = FrameScores(reader.push(outputs, duration), self.hop, duration, self.classes)
+        return within(reader.spans(last=True), duration), frames
 
 
 class Stream:

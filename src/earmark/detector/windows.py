@@ -8,8 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-BATCH_SECONDS = {"cpu": 80, "cuda": 640}
-
 
 class Model(Protocol):
     """An nn.Module from (batch, samples) to (batch, ceil(samples / hop), outputs, classes)."""
@@ -26,10 +24,15 @@ class Model(Protocol):
     def state_dict(self) -> dict[str, Tensor]: ...
 
 
+def batch_seconds(model: Model) -> int:
+    """The audio in one batch. On a CPU, more would only leave the cache."""
+    return 80 if next(model.buffers()).is_cpu else 640
+
+
 def _run(model: Model, windows: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     """The outputs of each window, batching neighbours of one length."""
     device = next(model.buffers()).device
-    samples = BATCH_SECONDS.get(device.type, 80) * model.sample_rate
+    samples = batch_seconds(model) * model.sample_rate
     for length, alike in groupby(windows, len):
         while batch := list(islice(alike, max(1, samples // length))):
             with torch.inference_mode(), torch.autocast(device.type, enabled=False):

@@ -1,5 +1,7 @@
 """The framed Fourier transform under every front end."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -20,16 +22,18 @@ def frames(waveforms: Tensor, length: int, hop: int) -> Tensor:
 
 def band_power(waveforms: Tensor, window: Tensor, hop: int, bank: Tensor, blocks: list[Block]) -> Tensor:
     """Power through a filter bank (bins, bands): (batch, samples) -> (batch, frames, bands), in float32."""
-    rows = len(waveforms)
-    if waveforms.is_cpu:
-        rows = max(1, CPU_SAMPLES * hop // (waveforms.shape[-1] * len(window)))
+    chunks: Sequence[Tensor] = [waveforms]
+    if waveforms.is_cpu and not torch.compiler.is_exporting():
+        chunks = waveforms.split(max(1, CPU_SAMPLES * hop // (waveforms.shape[-1] * len(window))))
     # Weighting each bin's real and imaginary square alike lets the product add them up.
     paired = [(bins, bank[bins, bands].repeat_interleave(2, 0)) for bins, bands in blocks]
     powers = []
     with torch.autocast(waveforms.device.type, enabled=False):
-        for chunk in waveforms.split(rows):
+        for chunk in chunks:
             squares = torch.view_as_real(torch.fft.rfft(frames(chunk, len(window), hop) * window)).square_()
-            powers.append(torch.cat([squares[:, :, bins].flatten(2) @ weights for bins, weights in paired], 2))
+            powers.append(
+                torch.cat([squares[:, :, bins].flatten(2) @ weights for bins, weights in paired], 2)
+            )
     return torch.cat(powers)
 
 

@@ -1,0 +1,23 @@
+"""`earmark export`"""
+
+import argparse
+from pathlib import Path
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        "earmark export", description="Write a network as ONNX, from waveforms to scores."
+    )
+    parser.add_argument("detector", type=Path, help="a detector file, or a run's folder")
+    parser.add_argument("-o", "--out", type=Path, required=True, help="the ONNX file")
+    parser.add_argument("--overwrite", action="store_true", help="replace an existing file")
+    args = parser.parse_args(argv)
+
+    from earmark.detector.export import export
+    from earmark.detector.file import load
+    from earmark.formats.output import refuse_existing
+
+    refuse_existing(args.out, args.overwrite)
+    args.out.parent.mkdir(parents=True, exist_ok=True)
+    export(load(args.detector, "cpu"), args.out)
+    return 0
