@@ -6,6 +6,7 @@ from pathlib import Path
 from earmark.corpus.corpus import Corpus
 from earmark.corpus.recordings import Joined, Survey
 from earmark.errors import InputError
+from earmark.formats.bulk import uncollected
 
 _CLIP_SECONDS = 10  # labels cover this much even where the download came out shorter
 _SYNTHETIC21 = "train/synthetic21_train/soundscapes"
@@ -22,6 +23,7 @@ _SOURCES = {
 _HELD_OUT = ("validation", "public")
 
 
+@uncollected()
 def read_desed(root: Path) -> Corpus:
     if not root.is_dir():
         raise InputError(f"{root}: there is no such folder.")

@@ -9,6 +9,7 @@ from earmark.corpus.corpus import Corpus, Event, Part
 from earmark.corpus.recordings import Joined, Labels, Survey
 from earmark.corpus.split import split
 from earmark.errors import InputError
+from earmark.formats.bulk import uncollected
 from earmark.formats.cells import NotLabelsError
 from earmark.formats.labels import LabelFile, Row, find_labels, label_stem, read_label_file
 from earmark.formats.names import AUDIO_SUFFIXES, KnownNames
@@ -27,6 +28,7 @@ _SPLITS = ("train", "validation", "test")
 _RUNS = ("outputs/", "multirun/")  # of training started in the data folder: their tables are no labels
 
 
+@uncollected()
 def read_folder(root: Path, *, validation_share: float, seed: int, label_column: str | None) -> Corpus:
     if not root.is_dir():
         raise InputError(f"{root}: there is no such folder.")
@@ -62,7 +64,8 @@ def read_folder(root: Path, *, validation_share: float, seed: int, label_column:
     ):
         survey.problems.append(
             f"{root}: found no labelled events to train on. Put a label file beside each recording "
-            "(a.wav, a.txt), or one CSV table with the columns filename, onset, offset, event_label."
+            "(a.wav, a.txt), add a CSV table of filename, onset, offset and event_label, "
+            "or put isolated events in events/<class>/."
         )
     return survey.finish(corpus)
 
@@ -85,13 +88,14 @@ def _read_parts(survey: Survey, audio: dict[str, Path], labels: Labels) -> dict[
             survey.note("Recordings outside the parts' folders, left out", name)
         else:
             members[part or "train"][name] = path
-    parts = {part: survey.join(files, labels) for part, files in members.items()}
-    for part in _SPLITS:
-        tops = {name.partition("/")[0] for name in members[part]}
-        if len(tops) == 1 and _PARTS.get((top := tops.pop()).lower()) == part:
-            parts[part] = Joined(
-                *(tuple(replace(r, name=r.name[len(top) + 1 :]) for r in kind) for kind in parts[part])
-            )
+    parts = {}
+    for part, files in members.items():
+        tops = {name.partition("/")[0] + "/" for name in files}
+        top = tops.pop() if len(tops) == 1 and part in _SPLITS and _part_of(min(tops)) == part else ""
+        parts[part] = survey.join(  # names as `earmark detect` gives them for the part's folder
+            {name.removeprefix(top): path for name, path in files.items()},
+            {name.removeprefix(top): labels[name] for name in files if name in labels},
+        )
     return parts
 
 
@@ -119,12 +123,14 @@ def _hold_back(survey: Survey, corpus: Corpus, share: float, seed: int) -> Corpu
     return replace(corpus, strong=strong, validation=validation)
 
 
-def _read_labels(survey: Survey, root: Path, audio: Iterable[str]) -> Labels:
+def _read_labels(survey: Survey, root: Path, audio: dict[str, Path]) -> Labels:
     labels: Labels = defaultdict(list)
-    tree = _Tree(name for name in audio if _part_of(name) not in ("events", "unlabelled"))
+    # These parts take no labels. Without audio, a folder called events/ can be where the labels are.
+    exempt = {"events", "unlabelled"} & set(map(_part_of, audio))
+    tree = _Tree(name for name in audio if not exempt or _part_of(name) not in exempt)
     strangers, elsewhere = {}, []
     for name, path in find_labels(root).items():
-        if _part_of(name) == "unlabelled" or (name.startswith(_RUNS) and not tree.around(name)):
+        if _part_of(name) in exempt or (name.startswith(_RUNS) and not tree.around(name)):
             continue
         beside = None
         try:
@@ -178,9 +184,11 @@ class _Tree:
 
     def match_table(self, file: LabelFile) -> dict[str, str]:
         folder = self.around(file.stem)
-        namesake = f"{folder}{file.stem.rpartition('/')[2]}/"  # train.csv is about train/
+        if part := _part_of(f"{file.stem}/"):  # train.csv is about train/
+            homes = [home for home in self.below if home.startswith(folder) and _part_of(home) == part]
+            if homes and all(home.startswith(min(homes)) for home in homes):
+                folder = min(homes)
         names = [row.filename for row in file.rows]
-        folder = namesake if namesake in self.below and _part_of(namesake) else folder
         return {
             name: folder + found for name, found in self.known(folder).match(names, distinct=True).items()
         }

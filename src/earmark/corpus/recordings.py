@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from earmark.corpus.corpus import Corpus, Event, Part, Recording
 from earmark.corpus.findings import PARTS, TRAINING_PARTS, CorpusError, Note, count
+from earmark.corpus.probing import probe_all
 from earmark.errors import InputError
 from earmark.formats import limits
 from earmark.formats.audio import probe
@@ -83,20 +84,22 @@ class Survey:
 
     def join(self, audio: Mapping[str, Path], labels: Labels, *, clip_length: float = 0) -> Joined:
         """Recordings by how they are labelled. Labels may run to `clip_length` even if the audio is shorter."""
-        strong, tagged, unlabelled = [], [], []
-        for name, path in audio.items():
-            if (recording := self.recording(name, path)) is None:
+        kinds: dict[str, list[Recording]] = {kind: [] for kind in Joined._fields}
+        for (name, path), info in zip(audio.items(), probe_all(audio.values()), strict=True):
+            if isinstance(info, InputError):
+                self._unreadable.append(str(info))
                 continue
             sources = labels.get(name, [])
-            events = self._events(recording, [s for s in sources if s[0].has_times], clip_length)
-            tags = [row.event_label for _, rows in sources for row in rows if row.event_label]
-            if events or (not tags and any(file.has_times for file, _ in sources)):
-                strong.append(replace(recording, events=events))
-            elif sources:
-                tagged.append(replace(recording, tags=tuple(dict.fromkeys(tags))))
-            else:
-                unlabelled.append(recording)
-        return Joined(tuple(strong), tuple(tagged), tuple(unlabelled))
+            timed = [source for source in sources if source[0].has_times]
+            events = self._events(path, info.duration, timed, clip_length)
+            tags = (
+                ()
+                if events
+                else {row.event_label: 0 for _, rows in sources for row in rows if row.event_label}
+            )
+            kind = "strong" if timed and not tags else "tagged" if sources else "unlabelled"
+            kinds[kind].append(Recording(name, path, info.duration, info.sample_rate, events, tuple(tags)))
+        return Joined(*map(tuple, kinds.values()))
 
     def recording(self, name: str, path: Path, fills: str | None = None) -> Recording | None:
         """None if the file is unreadable. `fills` is the class of an isolated event."""
@@ -150,9 +153,8 @@ class Survey:
         return replace(corpus, **parts)
 
     def _events(
-        self, recording: Recording, sources: Sequence[tuple[LabelFile, list[Row]]], clip_length: float
+        self, path: Path, end: float, sources: Sequence[tuple[LabelFile, list[Row]]], clip_length: float
     ) -> tuple[Event, ...]:
-        end = recording.duration
         limit = max(end, clip_length) + max(_OVERRUN_SECONDS, _OVERRUN_SHARE * end)
         classes: dict[str, tuple[Path, list[Event]]] = {}
         for file, rows in sources:
@@ -163,7 +165,7 @@ class Survey:
                 place = f"{file.path}, line {line}"
                 if offset > limit:
                     self.problems.append(
-                        f"{place}: the event ends at {offset:g}, but {recording.path.name} lasts {end:g} s. "
+                        f"{place}: the event ends at {offset:g}, but {path.name} lasts {end:g} s. "
                         "Write times in seconds, not in milliseconds or samples."
                     )
                     continue
@@ -178,7 +180,7 @@ class Survey:
                 other, earlier = classes.setdefault(label, (file.path, events))
                 if earlier is not events and sorted(earlier) != sorted(events):
                     self.problems.append(
-                        f"{file.path}: gives other times for {label!r} in {recording.path.name} than {other}. "
+                        f"{file.path}: gives other times for {label!r} in {path.name} than {other}. "
                         "Keep one of the two files in this folder, or merge them."
                     )
         return tuple(sorted(event for _, events in classes.values() for event in events))

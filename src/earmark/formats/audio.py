@@ -3,10 +3,11 @@
 libsndfile reads what it reads well. MP3, whose length it misjudges, and M4A go to FFmpeg.
 """
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import soundfile
@@ -17,7 +18,7 @@ from earmark.formats import limits
 from earmark.formats.names import AUDIO_SUFFIXES
 from earmark.formats.walk import find_files
 
-_SNDFILE_MAGIC = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"caff", b".snd", b"NIST", b"fLaC", b"OggS")
+_SNDFILE_MAGIC = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"caff", b".snd", b"NIST", b"fLaC")
 _UNKNOWN_LENGTH = 2**62
 _BLOCK_VALUES = 2**18  # stays in the processor's cache
 _BLOCK_SECONDS = 16  # bounds a block after upsampling
@@ -87,19 +88,12 @@ def _open_sndfile(path: Path) -> soundfile.SoundFile | None:
     """The open file, or None if it is one for FFmpeg."""
     try:
         with path.open("rb", buffering=0) as raw:
-            magic = raw.read(4)
-            if magic == b"OggS":
-                raw.seek(max(0, raw.seek(0, 2) - _LONGEST_OGG_PAGE))
-                if _ends_inside_ogg_page(raw.read()):
-                    raise _cut_off(path)
+            if not _suits_sndfile(path, raw):
+                return None
     except OSError as error:
         raise InputError(f"{path}: cannot open it ({error.strerror}).") from None
-    if not magic:
-        raise InputError(f"{path}: the file is empty. Replace or remove it.")
-    if magic not in _SNDFILE_MAGIC:
-        return None
     try:
-        file = _ForwardFile(str(path))
+        file = _ForwardFile(str(path) if os.name == "nt" else bytes(path))  # a name needn't be UTF-8
     except soundfile.LibsndfileError:
         return None
     if _promises_more(file.extra_info):
@@ -111,9 +105,20 @@ def _open_sndfile(path: Path) -> soundfile.SoundFile | None:
     return file
 
 
-def _ends_inside_ogg_page(tail: bytes) -> bool:
-    page = tail[tail.rfind(b"OggS") :]
-    return len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
+def _suits_sndfile(path: Path, raw: BinaryIO) -> bool:
+    """Also catches where it would stop early without a word: in cut or joined Oggs, and at 4 GB of a WAV."""
+    head, size = raw.read(18), raw.seek(0, os.SEEK_END)
+    if not head:
+        raise InputError(f"{path}: the file is empty. Replace or remove it.")
+    if head.startswith(b"OggS"):
+        raw.seek(max(0, size - _LONGEST_OGG_PAGE))
+        page = b"OggS" + raw.read().rpartition(b"OggS")[2]
+        if len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]]):
+            raise _cut_off(path)
+        return page[14:18] == head[14:18]  # the stream's serial number
+    if head.startswith(b"RIFF") and size > 2**32 + 8:
+        raise InputError(f"{path}: holds more than the 4 GB that a WAV header can count. Save it as RF64.")
+    return head.startswith(_SNDFILE_MAGIC)
 
 
 def _promises_more(log: str) -> bool:

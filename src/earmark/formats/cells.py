@@ -15,7 +15,7 @@ Line = tuple[int, list[str]]  # its number in the file, and its cells
 
 _FORMULA = re.compile(r"'*[=+\-@]")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:[.,]\d*)?)")
-_GROUPED = re.compile(r"\d{1,3}(?:([,. '’\xa0\u202f])\d{3})(?:\1\d{3})*(?!\1)[.,]\d+")
+_GROUPED = re.compile(r"\d{1,3}(?:([,. '\u2019\xa0\u202f])\d{3})(?:\1\d{3})*(?!\1)[.,]\d+")
 
 
 class NotLabelsError(InputError):
@@ -81,5 +81,5 @@ def protect(text: str) -> str:
 
 def to_text(cell: str) -> str:
     """A cell's text, with `protect` undone."""
-    cell = cell.strip()
+    cell = cell.strip().replace("\xa0", " ")
     return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell

@@ -9,28 +9,25 @@ from earmark.errors import InputError
 from earmark.formats.cells import to_number
 from earmark.formats.names import split_suffix
 
-_TIME = r"(?:time)?(?:in)?(?P<unit>s|secs?|seconds?|ms|msec|milliseconds?|min|minutes?|samples?|frames?)?"
-_CLOCK = r"(?:h*m+s+)?"
+_TIME = r"(?:time)?(?:in)?(?:(?P<unit>s|sec|second|ms|msec|millisecond|min|minute|sample|frame)s?)?"
+_TIME += r"(?:h*m+s+)?"  # as in "Start (mm:ss)"
 # Headers in lower case without punctuation. Where several columns fit a role, the earlier pattern wins.
 _ROLES = {
     "name": [
         r"(?:begin|audio|sound|wav)?(?:file)?path|relativepath",
         r"(?:begin|audio|sound|wav|in)?files?(?:name)?s?|fname",
-        r"(?:audio|recording|clip|segment|file|wav)(?:name|id|file|filename)?",
+        r"(?:audio|recording|clip|segment|file|wav|video)(?:name|id|file|filename)?|ytid",
     ],
-    "onset": [rf"(?:event|time|t)?(?:onset|start|begin){_TIME}{_CLOCK}", rf"(?:from|tmin){_TIME}"],
+    "onset": [rf"(?:event|time|t)?{word}{_TIME}" for word in ("onset", "(?:start|begin)", "(?:from|min)")],
     "offset": [
-        rf"(?:event|time|t)?(?:end|stop|finish){_TIME}{_CLOCK}",
-        rf"(?:event)?offset{_TIME}{_CLOCK}",
-        rf"(?:to|tmax){_TIME}",
+        rf"(?:event|time|t)?{word}{_TIME}" for word in ("(?:end|stop|finish)", "offset", "(?:to|max)")
     ],
     "duration": [rf"(?:duration|dur|length|delta){_TIME}"],
     "confidence": [r"confidence|conf", r"score|probability|prob"],
     "selection": [r"selection"],
     "file_offset": [r"fileoffsets?"],
 }
-_UNITS = {"ms": 1e-3, "msec": 1e-3, "millisecond": 1e-3, "milliseconds": 1e-3}
-_UNITS |= {"min": 60, "minute": 60, "minutes": 60}
+_UNITS = {"ms": 1e-3, "msec": 1e-3, "millisecond": 1e-3, "min": 60, "minute": 60, "sample": 0, "frame": 0}
 # From sure to likely. Any other column with text in it comes last.
 _LABELS = [
     r"eventlabels?",
@@ -57,6 +54,11 @@ class Columns:
     file_offset: int | None = None  # Raven's onset within its file, in a table over several
     width: int = 0
     units: dict[int, float] = field(default_factory=dict)  # in seconds; 0 for samples and frames
+    explained: int = 0  # how many of the header's titles are known ones
+
+    @property
+    def end(self) -> int | None:
+        return self.duration if self.offset is None else self.offset
 
 
 def _key(title: str) -> str:
@@ -67,20 +69,36 @@ def _key(title: str) -> str:
 def from_header(titles: tuple[str, ...]) -> Columns | None:
     """The columns, but for the label, if this row is a header."""
     keys = [_key(title) for title in titles]
+    if any(split_suffix(title.strip())[1] for title in titles):
+        return None
     columns = Columns(width=max((i + 1 for i, key in enumerate(keys) if key), default=0))
     for role, patterns in _ROLES.items():
         fits = [(i, fit) for p in patterns for i, key in enumerate(keys) if (fit := re.fullmatch(p, key))]
-        if fits:
-            position, fit = fits[0]
-            setattr(columns, role, position)
-            if unit := fit.groupdict().get("unit"):
-                columns.units[position] = 0 if unit.startswith(("sample", "frame")) else _UNITS.get(unit, 1)
-    if columns.onset is not None:
-        return columns if (columns.offset, columns.duration) != (None, None) or columns.width > 1 else None
-    if columns.name is None or split_suffix(titles[columns.name].strip())[1]:
-        return None
-    labelled = any(re.fullmatch("|".join(_LABELS), key) for key in keys)
-    return columns if labelled or columns.duration is not None or sum(map(bool, keys)) == 1 else None
+        if role == "offset" and columns.onset is not None and "onset" in keys[columns.onset]:
+            fits.sort(key=lambda fit: "offset" not in keys[fit[0]])  # beside these, "end" is the clip's
+        units = {i: _UNITS.get(fit.groupdict().get("unit") or "s", 1) for i, fit in fits}
+        if units:
+            setattr(columns, role, min(units, key=lambda i: units[i] == 0))
+            columns.units |= units
+    columns.explained = sum(getattr(columns, role) is not None for role in _ROLES)
+    columns.explained += any(map(names_labels, titles))
+    if columns.name is None:
+        return columns if columns.onset is not None and columns.explained > 1 else None
+    return columns if columns.explained > 1 or sum(map(bool, keys)) == 1 else None
+
+
+def names_labels(title: str) -> bool:
+    """Whether a column of this name usually holds labels."""
+    return bool(re.fullmatch("|".join(_LABELS), _key(title)))
+
+
+def find_name(titles: Sequence[str], rows: Sequence[list[str]]) -> int | None:
+    """The recordings' column under a title that we don't know. Missing it would merge them all into one."""
+    for position, cell in enumerate(rows[0] if rows else []):
+        if split_suffix(cell.strip())[1] and position < len(titles) and _key(titles[position]) != "endfile":
+            return position
+    keys = [_key(title) for title in titles]
+    return keys.index("name") if "name" in keys and any(map(names_labels, titles)) else None
 
 
 def find_label(
@@ -95,7 +113,7 @@ def find_label(
         return [cell for row in rows if position < len(row) and (cell := row[position].strip())]
 
     def could_be_label(position: int) -> bool:
-        if position in vars(columns).values() and position != columns.width:
+        if position in [getattr(columns, role) for role in _ROLES]:
             return False
         if columns.onset is None or _NEVER_LABEL.fullmatch(keys[position]):
             return False

@@ -22,7 +22,9 @@ def measure(path: Path) -> tuple[int, int]:
     with _opened(path) as container:
         stream = container.streams.audio[0]
         if stream.duration and _states_length(path, container):
-            ticks = stream.duration
+            ticks = max(
+                stream.duration, stream.frames
+            )  # in a cut-off CAF file, only the latter is as declared
         else:
             ticks = _count_ticks(container)
         return stream.rate, round(ticks * (stream.time_base or 0) * stream.rate)
@@ -55,7 +57,7 @@ def _opened(path: Path) -> Iterator[InputContainer]:
 def _states_length(path: Path, container: InputContainer) -> bool:
     """Elsewhere FFmpeg's duration is a guess from the bit rate of the first frames."""
     if container.format.name != "mp3":
-        return "m4a" in container.format.name
+        return container.format.name.startswith(("mov", "caf"))
     with path.open("rb") as file:
         head = file.read(10)
         tag = 10 + sum(byte << 7 * (3 - i) for i, byte in enumerate(head[6:])) if head[:3] == b"ID3" else 0

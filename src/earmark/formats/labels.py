@@ -13,9 +13,11 @@ import pandas as pd
 from earmark.errors import InputError
 from earmark.events import COLUMNS
 from earmark.formats import limits
+from earmark.formats.ambiguity import refuse_ambiguous
+from earmark.formats.bulk import uncollected
 from earmark.formats.cells import to_number, to_text
-from earmark.formats.columns import Columns, find_label
-from earmark.formats.table import Table, read_table
+from earmark.formats.columns import Columns, find_label, find_name
+from earmark.formats.table import read_table
 from earmark.formats.walk import find_files
 
 UNNAMED = "unnamed"  # the class of what was marked in Audacity or Raven and given no text
@@ -56,6 +58,7 @@ def read_events(path: str | Path, *, label_column: str | None = None) -> pd.Data
     return read_labels(path, label_column=label_column).drop(columns=["source", "line"])
 
 
+@uncollected()
 def read_labels(path: str | Path, *, label_column: str | None = None) -> pd.DataFrame:
     """As `read_events`, with each row's `source` file and `line`."""
     path = Path(path)
@@ -111,14 +114,14 @@ def read_label_file(path: Path, name: str, label_column: str | None) -> LabelFil
     """A file's good rows, and what is wrong with the others. `name` is its path within the folder read."""
     table = titles, columns, lines = read_table(path)
     if titles:
+        rows = [cells for _, cells in lines]
+        if columns.name is None and (label_column or "").lower() != "name":
+            columns.name = find_name(titles, rows)
         try:
-            columns.label = find_label(titles, columns, [cells for _, cells in lines], label_column)
+            columns.label = find_label(titles, columns, rows, label_column)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
-    if columns.selection is not None and columns.file_offset is None and columns.name is not None:
-        _require_one_file(path, table, columns.name)
-    if columns.onset is not None and columns.offset is None and columns.duration is None:
-        raise InputError(f"{path}: there are onsets but no offsets. Name that column offset, or duration.")
+    refuse_ambiguous(path, table)
     has_names = columns.name is not None and (bool(lines) or columns.selection is None)
     has_times = columns.onset is not None
     file = LabelFile(path, label_stem(name), has_names, has_times, has_times or columns.label is not None)
@@ -154,7 +157,7 @@ def _parse(cells: list[str], columns: Columns, stem: str, line: int) -> Iterator
         raise InputError("the row has no file name. Fill it in.")
     if "\n" in label:
         raise InputError("the label runs over several lines. Look for a stray quotation mark.")
-    end = columns.duration if columns.offset is None else columns.offset
+    end = columns.end
     if columns.onset is None or end is None:
         tags = [tag.strip() for tag in re.split("[,;]", label) if tag.strip()]
         yield from (Row(name, math.nan, math.nan, tag, math.nan, line) for tag in tags or [None])
@@ -206,14 +209,6 @@ def _confidence(cells: list[str], columns: Columns) -> float:
     cell = cells[columns.confidence].strip()
     value = to_number(cell.removesuffix("%"))
     return math.nan if value is None or math.isinf(value) else value / 100 if cell.endswith("%") else value
-
-
-def _require_one_file(path: Path, table: Table, name: int) -> None:
-    if len({cells[name] for _, cells in table.lines if name < len(cells)}) > 1:
-        raise InputError(
-            f"{path}: this Raven table covers several files, and its times run on from one to the next. "
-            "Add the measurement 'File Offset (s)' in Raven and save it again."
-        )
 
 
 def _keep_folders_apart(files: list[LabelFile]) -> None:

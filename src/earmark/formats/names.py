@@ -23,7 +23,7 @@ def split_suffix(name: str) -> tuple[str, str]:
 
 def _steps(name: str) -> Steps:
     """The folders and the stem. macOS spells accents in file names differently from a keyboard."""
-    stem = split_suffix(normalize("NFC", name))[0]
+    stem = split_suffix(normalize("NFC", name).replace("\xa0", " "))[0]
     return tuple(step for step in stem.replace("\\", "/").split("/") if step not in ("", "."))
 
 

@@ -11,12 +11,13 @@ from earmark.errors import InputError
 from earmark.events import FrameScores
 from earmark.formats import limits
 from earmark.formats.atomic import atomic
-from earmark.formats.cells import protect, to_text
+from earmark.formats.cells import protect, split_line, to_number, to_text
 from earmark.formats.names import split_suffix
 from earmark.formats.output import create, inside, refuse_existing
 from earmark.formats.walk import find_files
 
 _TIMES = ["onset", "offset"]
+_LABEL_TITLES = {"event_label", "label", "class", "species", "filename", "confidence"}
 _GRID_TOLERANCE = 1.01e-3  # other programs round times to the millisecond
 
 
@@ -57,13 +58,15 @@ def is_score_folder(path: Path) -> bool:
     if first is None:
         return False
     with first.open(encoding="utf-8-sig", errors="replace") as file:
-        titles, cells = (file.readline(2**20).rstrip("\n").split("\t") for _ in range(2))
-    if titles[:2] != _TIMES or len(titles) < 3 or {"event_label", "label", "filename"} & set(titles):
+        titles, *rows = (split_line(file.readline(2**20).rstrip(), "\t") for _ in range(3))
+    if not _starts_with_times(titles) or any(title.strip().lower() in _LABEL_TITLES for title in titles):
         return False
-    try:
-        return [float(cell) for cell in cells][0] == 0
-    except ValueError:
-        return False
+    first_row, second_row = ([to_number(cell) for cell in row] for row in rows)
+    return first_row[:1] == [0] and None not in first_row and second_row[:1] in ([], [None], first_row[1:2])
+
+
+def _starts_with_times(titles: list[str]) -> bool:
+    return len(titles) > 2 and [title.strip().lower() for title in titles[:2]] == _TIMES
 
 
 def read_scores(folder: Path) -> dict[str, FrameScores]:
@@ -87,10 +90,12 @@ def _read(path: Path) -> FrameScores:
         with path.open(encoding="utf-8-sig") as file:
             titles = next(csv.reader([file.readline()], delimiter="\t"), [])
             start = file.tell()
-            if titles[:2] != _TIMES or not file.readline().strip():
-                raise InputError("expected the columns onset, offset and one for each class, then rows")
+            if not _starts_with_times(titles) or not file.readline().strip():
+                raise InputError(
+                    "expected the tab-separated columns onset, offset and one for each class, then rows"
+                )
             file.seek(start)
-            table = np.loadtxt(file, delimiter="\t", comments=None, ndmin=2)
+            table = np.loadtxt(file, delimiter="\t", comments=None, quotechar='"', ndmin=2)
         if table.shape[1] != len(titles):
             raise InputError("the header and the rows differ in width")
     except (OSError, ValueError, csv.Error) as error:

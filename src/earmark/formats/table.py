@@ -4,14 +4,25 @@ import json
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from earmark.errors import InputError
-from earmark.formats.cells import SEPARATORS, Line, NotLabelsError, read_text, split_line, split_lines
+from earmark.formats.cells import (
+    SEPARATORS,
+    Line,
+    NotLabelsError,
+    protect,
+    read_text,
+    split_line,
+    split_lines,
+)
 from earmark.formats.columns import Columns, from_header, from_row
 from earmark.formats.names import split_suffix
 
 _TITLE_LINES = 50
+_REMARK = re.compile(r"\\$|#+( |$)|```")
+
+Shape = tuple[list[str], Columns, str, int]  # header, columns, separator, and lines before the first row
 
 
 class Table(NamedTuple):
@@ -41,51 +52,60 @@ def read_table(path: Path) -> Table:
 
 def _is_remark(cells: list[str]) -> bool:
     """A comment, or the frequencies that Audacity writes under a label."""
-    return cells[0] == "\\" or (
-        cells[0][:1] == "#" and cells[0][1:2] in "# " and not split_suffix(cells[0])[1]
+    return bool(_REMARK.match(cells[0])) and not split_suffix(cells[0])[1]
+
+
+def _recognise(path: Path, text: str) -> Shape:
+    """Titles may stand above a header. Without one, every line must be a row, so that none is lost."""
+    partial: Shape | None = None  # a header without times, unless it proves to be a title
+    stranger = None
+    for number, line in enumerate(text.split("\n", _TITLE_LINES)[:_TITLE_LINES], 1):
+        if not line.strip(SEPARATORS):
+            continue
+        for separator in [s for s in SEPARATORS if s in line and (s != " " or "\t" not in line)] + ["\t"]:
+            cells = split_line(line, separator)
+            if not _is_remark(cells) and (columns := from_row(cells)):
+                if partial is None and stranger is None:
+                    return [], columns, separator, 0
+                if separator != " ":
+                    return partial or _refuse(path, *stranger or (number, line))
+            elif (columns := from_header(tuple(cells))) and (separator != " " or _is_no_sentence(columns)):
+                if columns.onset is not None and columns.end is not None:
+                    return cells, columns, separator, number
+                if partial is None or columns.explained > partial[1].explained:
+                    partial = cells, columns, separator, number
+        if not _REMARK.match(line) and not _starts_with_name(line):
+            stranger = stranger or (number, line)
+    return partial or (_refuse(path, *stranger) if stranger else _recognise_list(text))
+
+
+def _is_no_sentence(columns: Columns) -> bool:
+    return columns.explained >= max(2, columns.width - 1)
+
+
+def _starts_with_name(line: str) -> bool:
+    return any(split_suffix(cell.strip('" '))[1] for cell in (line, re.split("[\t;,]", line)[0]))
+
+
+def _refuse(path: Path, number: int, line: str) -> NoReturn:
+    raise NotLabelsError(
+        f"{path}, line {number}: cannot tell the columns of {line[:60]!r}. "
+        "Give the table a header such as: filename, onset, offset, event_label."
     )
 
 
-def _recognise(path: Path, text: str) -> tuple[list[str], Columns, str, int]:
-    """The header, the columns, the separator and the number of lines before the first row."""
-    top = text.split("\n", _TITLE_LINES)[:_TITLE_LINES]
-    lone = None
-    for number, line in enumerate(top, 1):
-        for separator in SEPARATORS:
-            if separator not in line:
-                continue
-            cells = split_line(line, separator)
-            if (
-                (columns := from_row(cells))
-                and not _is_remark(cells)
-                and (separator != " " or "\t" not in line)
-            ):
-                if lone is None and (separator != " " or number == 1):
-                    return [], columns, separator, 0
-            elif columns := from_header(tuple(cells)):
-                if separator != " " or (columns.onset is not None and columns.offset is not None):
-                    return cells, columns, separator, number
-        if lone is None and (columns := from_header((line,))):
-            lone = [line], columns, "\t", number  # a list of names, unless a fuller header follows
-    return lone or _recognise_far(path, text)
-
-
-def _recognise_far(path: Path, text: str) -> tuple[list[str], Columns, str, int]:
-    """Without a header, events can follow any number of recordings that have none."""
-    first = text.lstrip().partition("\n")[0]
+def _recognise_list(text: str) -> Shape:
+    """A table without a header that starts with names. Events can follow any number of those."""
+    lines = [line for line in text.split("\n") if line.strip() and not _REMARK.match(line)]
+    for line in lines:
+        for separator in SEPARATORS[:3]:
+            if separator in line and (columns := from_row(split_line(line, separator))):
+                return [], columns, separator, 0
+    first = next((line for line in lines if not split_suffix(line.strip())[1]), "")
     separator = next((s for s in SEPARATORS[:3] if s in first), "\t")
-    cells = split_line(first, separator)
-    if not split_suffix(cells[0].strip())[1]:
-        raise NotLabelsError(
-            f"{path}, line {text[: text.index(first)].count(chr(10)) + 1}: cannot tell the columns of "
-            f"{first[:60]!r}. Give the table a header such as: filename, onset, offset, event_label."
-        )
-    for line in text.split("\n"):
-        for other in SEPARATORS[:3]:
-            if other in line and (columns := from_row(split_line(line, other))):
-                return [], columns, other, 0
+    name, *rest = split_line(first, separator)
     # TUT's lists give each file's scene, which is also its folder. Anything else after a name is tags.
-    tagged = len(cells) > 1 and cells[1].strip() not in cells[0].split("/")[:-1]
+    tagged = len(rest) == 1 and rest[0].strip() not in name.split("/")[:-1]
     return [], Columns(name=0, label=1 if tagged else None, width=2), separator, 0
 
 
@@ -103,6 +123,12 @@ def _from_json(path: Path, text: str) -> Table:
             starts = [
                 number for number, line in enumerate(text.split("\n"), 1) for _ in range(line.count("{"))
             ]
-            cells = [[str(record.get(title) or "") for title in titles] for record in records]
+            cells = [[_as_cell(record.get(title)) for title in titles] for record in records]
             return Table(titles, replace(columns), list(zip(starts, cells, strict=False)))
     raise NotLabelsError(f"{path}: expected a list of objects with filename, onset, offset and event_label.")
+
+
+def _as_cell(value: object) -> str:
+    """JSON is not for spreadsheets, so an apostrophe in it belongs to the text."""
+    text = "" if value is None else str(value)
+    return protect(text) if text.startswith("'") else text

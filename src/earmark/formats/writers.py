@@ -134,7 +134,8 @@ def _raven(file: TextIO, name: str, events: list[Event]) -> None:
 
 def _json(file: TextIO, name: str, events: list[Event]) -> None:
     keys = [*COLUMNS, "confidence"]
-    records = [dict(zip(keys, (name, *event), strict=True)) for event in events or [(None,) * 4]]
+    rows: list[tuple] = [(name, *event) for event in events] if events else [(name, None, None, None, None)]
+    records = [dict(zip(keys, row, strict=True)) for row in rows]
     file.write(",".join("\n" + json.dumps(record, ensure_ascii=False) for record in records))
 
 
