@@ -6,5 +6,5 @@ defaults:
 window: 0.1
 low: 50
 noise:  # estimated by minimum statistics
-  factor: 2.0  # times its power is subtracted
-  floor: 0.01  # the share of its power that is always left
+  factor: 1.0  # times its power is subtracted
+  floor: 1.5  # of the logarithm, for clean events too, in times the training background's magnitude

@@ -1,6 +1,7 @@
 """Gammatone cepstra: Ellis's FFT-weighted gammatone spectrogram, its logarithm, and a DCT."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal, Self
 
 import torch
@@ -17,7 +18,7 @@ GPU_SAMPLES = 2**26
 
 class NoiseSubtraction(Settings):
     factor: float = Field(gt=0, le=100)  # times the noise's power is subtracted
-    floor: float = Field(ge=0, le=1)  # the share of the noise's power that is always left
+    floor: float = Field(ge=0, le=100)  # of the logarithm, in times the training background's magnitude
 
 
 class GammatoneSettings(Settings):
@@ -47,6 +48,7 @@ class GammatoneCepstra(nn.Module):
     window: Tensor
     bank: Tensor
     dct: Tensor
+    floor: Tensor  # (bands,)
 
     def __init__(self, settings: GammatoneSettings) -> None:
         from nnAudio.librosa_functions import get_gammatone
@@ -60,6 +62,7 @@ class GammatoneCepstra(nn.Module):
         )
         self.register_buffer("window", torch.hann_window(length))
         self.register_buffer("bank", torch.from_numpy(bank.T.copy()).float())
+        self.register_buffer("floor", torch.full((bands,), FLOOR))
         self.register_buffer("dct", (dct / dct.norm(dim=0)).float())
         # Audio cut at a multiple of `period` frames gives the same features from `margin` frames on.
         self.period, self.margin = 1, math.ceil(length / self.hop)
@@ -71,17 +74,35 @@ class GammatoneCepstra(nn.Module):
 
     def forward(self, waveforms: Tensor, clean: bool = False) -> Tensor:
         """`clean` audio has no background, and skips the noise subtraction."""
+        with torch.autocast(waveforms.device.type, enabled=False):
+            bands = self.bands(waveforms, clean)
+            # Evening out the floor shifts each coefficient by a constant, which no difference test notices.
+            return (
+                bands.div_(self.floor).square_().add_(1).log_().div_(2).add_(self.floor.log().mean())
+                @ self.dct
+            )
+
+    def bands(self, waveforms: Tensor, clean: bool) -> Tensor:
+        """The gammatone spectrogram, on magnitudes: (batch, samples) -> (batch, frames, bands)."""
         framed = frames(waveforms.float(), len(self.window), self.hop)
         size = max(1, (CPU_SAMPLES if waveforms.is_cpu else GPU_SAMPLES) // len(self.window))
-        with torch.autocast(waveforms.device.type, enabled=False):
-            if self.settings.noise and not clean:
-                bands = torch.stack([self._denoised_bands(row, size) for row in framed])
-            else:
-                chunks = [
-                    c for rows in framed.split(max(1, size // framed.shape[1])) for c in rows.split(size, 1)
-                ]
-                bands = torch.cat([self._power(c).flatten(0, 1).sqrt_() @ self.bank for c in chunks])
-            return bands.view(*framed.shape[:2], -1).clamp_(min=FLOOR).log_() @ self.dct
+        if self.settings.noise and not clean:
+            return torch.stack([self._denoised_bands(row, size) for row in framed])
+        chunks = [
+            chunk for rows in framed.split(max(1, size // framed.shape[1])) for chunk in rows.split(size, 1)
+        ]
+        bands = torch.cat([self._power(chunk).flatten(0, 1).sqrt_() @ self.bank for chunk in chunks])
+        return bands.view(*framed.shape[:2], -1)
+
+    def floor_under(self, background: Sequence[Tensor]) -> None:
+        """Tie the logarithm's floor to the training background, given as stretches of samples.
+
+        Far under the noise, a clean event has detail that no subtraction recovers from a scene. With both on
+        this floor, the trees cannot come to rely on it.
+        """
+        if self.settings.noise and background:
+            bands = torch.cat([self.bands(samples[None], clean=True)[0] for samples in background])
+            self.floor = (bands.median(0).values * self.settings.noise.floor).clamp_(min=FLOOR)
 
     def _power(self, framed: Tensor) -> Tensor:
         squares = torch.view_as_real(torch.fft.rfft(framed * self.window)).square_()
@@ -98,6 +119,5 @@ class GammatoneCepstra(nn.Module):
         tracker, bands = NoiseTracker(first.cpu().numpy(), hop), []
         for power in map(self._power, framed.split(size)):
             noise = torch.from_numpy(tracker(power.cpu().numpy())).to(power.device)
-            left = torch.minimum(noise * subtraction.floor, power)
-            bands.append(power.sub_(noise, alpha=subtraction.factor).clamp_(min=left).sqrt_() @ self.bank)
+            bands.append(power.sub_(noise, alpha=subtraction.factor).clamp_(min=0).sqrt_() @ self.bank)
         return torch.cat(bands)

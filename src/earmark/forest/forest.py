@@ -9,8 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from earmark.decoding.threshold import half_width
-from earmark.errors import InputError
-from earmark.features.gammatone import GammatoneCepstra, GammatoneSettings
+from earmark.features.gammatone import FLOOR, GammatoneCepstra, GammatoneSettings
 from earmark.settings import Settings
 
 STEPS = 128  # to a unit of the cepstra: as int16, four times as many fit a register as in float64
@@ -18,7 +17,6 @@ LARGEST = 2**14 - 1  # so that differences fit int16 too
 NEVER = 2**15 - 1  # a threshold that no difference exceeds
 FARTHEST = 2**14  # frames from a segment to the onset or offset that it votes for
 MOST_LEAVES = 2**25
-SHORTEST_WINDOW = 2**14  # frames
 
 Smoothing = Annotated[float, Field(ge=0, le=2)]  # seconds
 
@@ -66,13 +64,10 @@ class Forest(nn.Module):
         super().__init__()
         leaves = classes, settings.trees, 2**settings.depth
         if math.prod(leaves) > MOST_LEAVES:
-            raise InputError(
-                f"A forest may have {MOST_LEAVES:,} leaves (classes × trees × 2^depth), not {math.prod(leaves):,}. "
-                "Lower model.trees or model.depth."
-            )
+            raise ValueError(f"classes × trees × 2^depth is {math.prod(leaves):,}, over {MOST_LEAVES:,}")
         self.settings, self.cepstra = settings, GammatoneCepstra(settings.features)
         self.sample_rate, self.hop = settings.features.sample_rate, self.cepstra.hop
-        self.half = half_width(settings.smoothing, self.hop / self.sample_rate)
+        self.half_width = half_width(settings.smoothing, self.hop / self.sample_rate)
         self.register_buffer("tests", torch.tensor([0, 0, NEVER], dtype=torch.int32).repeat(*leaves, 1))
         self.register_buffer("share", torch.zeros(leaves))
         self.register_buffer("mean", torch.zeros(*leaves, 2))
@@ -92,6 +87,8 @@ class Forest(nn.Module):
 
         ranges = {
             "channels": (self.tests[..., :2], 0, self.settings.features.bands - 1),
+            "floors": (self.cepstra.floor, FLOOR / 2, 1e6),
+            "filters": (torch.cat([buffer.flatten() for buffer in self.cepstra.buffers()]), -1e6, 1e6),
             "shares": (self.share, 0, 1),
             "distances": (self.mean, 0, FARTHEST),
             "variances": (self.variance, 1, FARTHEST**2 / 4),
@@ -101,7 +98,7 @@ class Forest(nn.Module):
         for name, (values, low, high) in ranges.items():
             if not low <= values.min() <= values.max() <= high:
                 raise ValueError(f"its forest's {name} do not lie between {low} and {high}")
-        reach = math.ceil((self.mean + TAILS * self.variance.sqrt()).max()) + self.half
+        reach = math.ceil((self.mean + TAILS * self.variance.sqrt()).max()) + self.half_width
         self.margin, self.overlap, self.window = windows(self.cepstra, reach)
 
     def forward(self, waveforms: Tensor) -> Tensor:
@@ -110,7 +107,7 @@ class Forest(nn.Module):
         for label in range(len(alpha)):
             trees = Trees(*(tensor.cpu() for tensor in self.trees(label)))
             for row, x in enumerate(features):
-                votes[row, :, :, label] = trees.votes(x, alpha[label, None], self.half)[0].T
+                votes[row, :, :, label] = trees.votes(x, alpha[label, None], self.half_width)[0].T
         return torch.from_numpy(votes).div_(self.scale.cpu())
 
 
@@ -118,8 +115,11 @@ def quantise(cepstra: Tensor) -> Tensor:
     return (cepstra * STEPS).round_().clamp_(-LARGEST, LARGEST).short()
 
 
-def windows(cepstra: GammatoneCepstra, reach: int) -> tuple[int, int, int]:
-    """Margin, overlap and window in frames, for outputs that depend on features `reach` frames away."""
+def windows(cepstra: GammatoneCepstra, reach: int, shortest: int = 2**11) -> tuple[int, int, int]:
+    """Margin, overlap and window in frames, for outputs that depend on features `reach` frames away.
+
+    A longer window wastes less on its margins, and makes a live stream wait longer.
+    """
     period = cepstra.period
     margin = math.ceil((cepstra.margin + reach) / period) * period
-    return margin, 2 * margin, max(8 * margin, SHORTEST_WINDOW // period * period)
+    return margin, 2 * margin, max(6 * margin, shortest // period * period)

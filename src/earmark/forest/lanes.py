@@ -8,12 +8,13 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba import extending, types
+from numba.extending import models, register_model
 
 from earmark.forest.candidates import WIDTH
 
 VECTOR = ir.VectorType(ir.IntType(16), WIDTH)
+intrinsic: Any = extending.intrinsic  # callers leave out its functions' first argument
 Intrinsic = tuple[Any, Callable[..., Any]]
 
 

@@ -1,6 +1,7 @@
 """The split search on the CPU. Tests are scored where they are counted: their sums would fill gigabytes."""
 
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from earmark.forest import lanes
 from earmark.forest.candidates import BLOCK, DRAW_BITS, THRESHOLDS, WIDTH, Candidates, Nodes, Splits
 
 TILE = 192  # segments that stay in the first-level cache while all blocks pass over them
-kernel = njit(cache=True, nogil=True, error_model="numpy")
+kernel: Any = njit(cache=True, nogil=True, error_model="numpy")
 
 
 @kernel
@@ -95,9 +96,9 @@ def variation_removed(count: np.ndarray, onset: np.ndarray, offset: np.ndarray, 
 
 @kernel
 def search(
-    x: np.ndarray, nodes: Nodes, candidates: Candidates, xlogx: np.ndarray, splits: Splits, share: np.ndarray
+    x: np.ndarray, nodes: Any, candidates: Any, xlogx: np.ndarray, splits: Any, share: np.ndarray
 ) -> None:
-    """Fill in the splits of the nodes numbered in `share`. The tuples hold arrays here."""
+    """Fill in the splits of the nodes numbered in `share`."""
     for node in share:
         first, middle, end = nodes.bounds[node]
         start, positives, negatives = nodes.start[node], nodes.rows[first:middle], nodes.rows[middle:end]
@@ -127,15 +128,14 @@ def best_splits(x: Tensor, nodes: Nodes, candidates: Candidates, xlogx: Tensor) 
     """The best test of each node, for wrapped features (segments, channels + WIDTH) in int16."""
     count, threads = len(nodes.start), torch.get_num_threads()
     splits = Splits(torch.empty(count, dtype=torch.float64), torch.empty(count, 3, dtype=torch.int32))
-    arguments = [
-        x.numpy(),
-        Nodes(*(column.numpy() for column in nodes)),
-        candidates._replace(pairs=candidates.pairs.numpy(), draws=candidates.draws.numpy()),
-        xlogx.numpy(),
-        Splits(*(column.numpy() for column in splits)),
-    ]
+    arguments = x.numpy(), _arrays(nodes), _arrays(candidates), xlogx.numpy(), _arrays(splits)
     largest_first = (nodes.bounds[:, 0] - nodes.bounds[:, 2]).argsort().numpy()
     shares = [largest_first[i :: 16 * threads].copy() for i in range(min(count, 16 * threads))]
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(lambda share: search(*arguments, share), shares))
     return splits
+
+
+def _arrays(record: Any) -> Any:
+    """The same named tuple with numpy views of its tensors, which numba takes."""
+    return record._make(field.numpy() if isinstance(field, Tensor) else field for field in record)

@@ -3,11 +3,13 @@
 These are compiled loops: as tensors, the walk is ten times slower and the votes' ragged windows don't fit.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
 TAILS = 4.0  # a vote is cut off this many standard deviations from its mean
-kernel = njit(cache=True, nogil=True, error_model="numpy")
+kernel: Any = njit(cache=True, nogil=True, error_model="numpy")
 
 
 @kernel

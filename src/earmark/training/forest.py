@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -18,7 +19,7 @@ from earmark.data.overlap_mix import OverlapMix
 from earmark.decoding.peak_search import PeakDecoding
 from earmark.decoding.peaks import LONGEST, PeakDecoder
 from earmark.detector.detector import Outputs, Single
-from earmark.detector.findings import CROSS_FITTED, TUNED, Conclusion, Findings
+from earmark.detector.findings import CROSS_FITTED, TUNED, Conclusion, Findings, held_out
 from earmark.errors import InputError
 from earmark.features.gammatone import GammatoneSettings
 from earmark.forest.candidates import Candidates
@@ -33,6 +34,7 @@ from earmark.training.module import DetectorModule
 
 CLASSES_A_STEP = {"cpu": 4, "cuda": 16}  # for each device
 SEGMENTS_AT_ONCE = {"cpu": 2**21, "cuda": 2**25}  # summed over the trees that grow together
+FLOOR_SECONDS = 2
 TABLE = "thresholds.tsv"
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -47,7 +49,10 @@ class ForestModule(DetectorModule):
         assert isinstance(config.features, GammatoneSettings)
         self.recipe, self.decoding = config.model, config.decoding
         settings = self.recipe.stored(config.features, getattr(config.data, "scene", None))
-        self.forest, self.fold_forests = Forest(settings, len(classes)), nn.ModuleList()
+        try:
+            self.forest, self.fold_forests = Forest(settings, len(classes)), nn.ModuleList()
+        except ValueError as error:
+            raise InputError(f"The forest is too large: {error}. Lower model.trees or model.depth.") from None
         # Lightning counts an optimiser's steps, and DDP wants a parameter.
         self.automatic_optimization, self.clock = False, nn.Parameter(torch.zeros(()))
 
@@ -60,6 +65,11 @@ class ForestModule(DetectorModule):
             )
         if untimed := [name for name, own in zip(self.classes, material.events, strict=True) if not own]:
             log.warning(f"The forest cannot learn classes that occur only as tags: {', '.join(untimed)}.")
+        rng, longest = np.random.default_rng(self.config.seed), material.sample_rate * FLOOR_SECONDS
+        quiet = [
+            material.background.draw(rng).crop(longest, rng) for _ in range(64 * bool(material.background))
+        ]
+        self.forest.cepstra.floor_under([material.store[source][start:stop] for source, start, stop in quiet])
         self.plan = Plan.of(data.corpus)
         self.fold_forests.extend(deepcopy(self.forest) for _ in self.plan.unheard[1:])
         self.register_buffer("choices", torch.zeros(len(self.classes), len(self.plan.subsets), 4))
@@ -71,7 +81,7 @@ class ForestModule(DetectorModule):
 
     @property
     def forests(self) -> list[Forest]:
-        return [self.forest, *self.fold_forests]  # type: ignore[list-item]
+        return [self.forest, *self.fold_forests]
 
     @cached_property
     def segments(self) -> Segments:
@@ -172,7 +182,10 @@ class ForestModule(DetectorModule):
         columns = {"alpha": choices[:, 0, 0].astype(float).round(6), "longest": np.round(self.longest, 3)}
         betas = ["off" if beta is None else beta for beta in self._decoder(choices[:, 0, 1]).beta]
         tables = {TABLE: pd.DataFrame({"event_label": self.classes, "beta": betas, **columns})}
-        tuned = findings(np.zeros(len(plan.part), int), TUNED)
+        if self.fold_forests:
+            tuned = findings(np.zeros(len(plan.part), int), TUNED)
+        else:
+            tuned = replace(held_out(detectors[0], plan.part), method=TUNED)
         if len(plan.subsets) == 1:
             return Conclusion(detectors[0], tuned, tables=tables)
         return Conclusion(detectors[0], findings(plan.subsets.argmin(0), CROSS_FITTED), tuned, tables)

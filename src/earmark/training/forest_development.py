@@ -41,7 +41,7 @@ class Development:
     """Holds the recordings' features, so that every class and setting reuses them."""
 
     def __init__(self, plan: Plan, forest: Forest, classes: Sequence[str]) -> None:
-        self.plan, self.half, self.hop = plan, forest.half, forest.hop / forest.sample_rate
+        self.plan, self.half_width, self.hop = plan, forest.half_width, forest.hop / forest.sample_rate
         self.durations = np.array([recording.duration for recording in plan.part])
         self.events = Spans.from_table(reference(plan.part), [r.name for r in plan.part], classes)
         store = Store(plan.part, forest.sample_rate)
@@ -51,7 +51,7 @@ class Development:
 
     def votes(self, number: int, trees: Sequence[Trees], alphas: np.ndarray) -> np.ndarray:
         """(gates, 2, frames) on one recording, given one class's trees in each of the plan's forests."""
-        return trees[self.plan.voter[number]].votes(self.features[number], alphas, self.half)
+        return trees[self.plan.voter[number]].votes(self.features[number], alphas, self.half_width)
 
     def search(
         self,

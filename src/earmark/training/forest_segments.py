@@ -28,7 +28,7 @@ class Listener(torch.nn.Module):
         super().__init__()
         self.cepstra, self.settings = cepstra, cepstra.settings
         self.sample_rate, self.hop = cepstra.settings.sample_rate, cepstra.hop
-        self.margin, self.overlap, self.window = windows(cepstra, 0)
+        self.margin, self.overlap, self.window = windows(cepstra, 0, shortest=2**14)
 
     def forward(self, waveforms: Tensor) -> Tensor:
         return self.cepstra(waveforms)[:, :, None]
@@ -67,21 +67,18 @@ class Segments:
         lessons.sort(key=lambda lesson: lesson.scene.length)
         sources = {gap.source for gap in material.background} - {whole.source for whole in material.strong}
         beds = [Excerpt(source, 0, material.store.lengths[source]) for source in sorted(sources)]
-        sizes = [
-            self.frames(item.length) for item in [*material.strong, *beds, *(scene for scene, _ in lessons)]
-        ]
-        if sum(sizes) > MOST_SEGMENTS:
+        total = sum(self.frames(whole.length) for whole in material.strong + beds)
+        total += sum(self.frames(scene.length) for scene, _ in lessons)
+        if total > MOST_SEGMENTS:
             raise InputError(
-                f"The forest trains on up to {MOST_SEGMENTS:,} segments, and this corpus gives {sum(sizes):,}. "
+                f"The forest trains on up to {MOST_SEGMENTS:,} segments, and this corpus gives {total:,}. "
                 "Raise features.hop, lower augmentation.overlap_mix.partners, or use fewer recordings."
             )
 
-        self.features = torch.empty(sum(sizes), cepstra.settings.bands, dtype=torch.int16)
+        self.features = torch.empty(total, cepstra.settings.bands, dtype=torch.int16)
         self.stretches: list[Stretch] = []
         self.filled, background = 0, [torch.arange(0, dtype=torch.int32)]
-        self.bar = tqdm(
-            desc="Features", total=sum(sizes), unit="segment", unit_scale=True, disable=not progress
-        )
+        self.bar = tqdm(desc="Features", total=total, unit="segment", unit_scale=True, disable=not progress)
         recordings = Listener(cepstra).hear(
             [material.store[whole.source] for whole in material.strong + beds]
         )
