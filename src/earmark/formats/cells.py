@@ -30,8 +30,9 @@ def read_text(path: Path) -> str:
             data = file.read()
     except OSError as error:
         raise InputError(f"{path}: cannot open it ({error.strerror}).") from None
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    if "\0" in text:
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup or ""
+    if "\0" in text or decoded.contains_replacement_characters:
         raise NotLabelsError(f"{path}: not a text table. Save it as CSV or tab-separated text, in UTF-8.")
     return text
 

@@ -52,7 +52,7 @@ def read_table(path: Path) -> Table:
 
 def _is_remark(cells: list[str]) -> bool:
     """A comment, or the frequencies that Audacity writes under a label."""
-    return bool(_REMARK.match(cells[0])) and not split_suffix(cells[0])[1]
+    return bool(cells and _REMARK.match(cells[0])) and not split_suffix(cells[0])[1]
 
 
 def _recognise(path: Path, text: str) -> Shape:
