@@ -15,7 +15,7 @@ from earmark.forest.forest import Forest, quantise
 from earmark.report.mistakes import Mistake
 from earmark.report.scene import Scene, Spectrogram, Trace, Voter, Votes
 
-LONGEST = 8.0  # seconds of playing time. With the next two, this bounds a report's size
+LONGEST = 6.0  # seconds of playing time. With the next two, this bounds a report's size
 PLAYING_RATES = 8000, 32000
 BITS = 12
 ULTRASONIC, SLOWING = 96_000, 10  # audio at a higher rate than this plays that many times slower
@@ -64,23 +64,30 @@ def excerpt(
 
 
 def votes(recording: Recording, voters: Mapping[str, Voter], start: float, end: float) -> dict[str, Votes]:
-    """These classes' votes alone, from no more audio than can reach the stretch."""
-    heard: dict[Forest, np.ndarray] = {}
+    """These classes' votes alone, cast by the segments that can reach the stretch."""
+    heard = {
+        forest: _features(forest, recording, start, end) for forest in {v.forest for v in voters.values()}
+    }
     found = {}
     for name, (forest, label, beta) in voters.items():
-        rate, margin = forest.sample_rate, forest.margin * forest.hop
-        first = max(0, int(start * rate) // margin - 1) * margin  # on the grid that its noise estimate keeps
-        if forest not in heard:
-            samples = Store([recording], rate)[0][first : round(end * rate) + margin]
-            with torch.inference_mode():
-                heard[forest] = (
-                    quantise(forest.cepstra(samples[None].to(forest.alpha.device)))[0].cpu().numpy()
-                )
-        own = forest.trees(label).votes(heard[forest], forest.alpha[label, None].cpu().numpy(), forest.half)
-        trace = Trace(forest.hop / rate, first / rate, start, end)
+        (first, features), hop = heard[forest], forest.hop / forest.sample_rate
+        own = forest.trees(label).votes(features, forest.alpha[label, None].cpu().numpy(), forest.half_width)
+        trace = Trace(hop, first * hop, start, end)
         trace.push(own[0].T / forest.scale[:, label].cpu().numpy())
         found[name] = Votes(trace.edges, trace.values, beta)
     return found
+
+
+def _features(forest: Forest, recording: Recording, start: float, end: float) -> tuple[int, np.ndarray]:
+    """The first of those segments, and their features. The noise estimate starts where it did in detection."""
+    rate, stride = forest.sample_rate, forest.window - forest.overlap
+    first = max(0, int(start * rate / forest.hop) - forest.margin)
+    lead = first % stride
+    samples = Store([recording], rate)[0][
+        (first - lead) * forest.hop : round(end * rate) + forest.margin * forest.hop
+    ]
+    with torch.inference_mode():
+        return first, quantise(forest.cepstra(samples[None].to(forest.alpha.device)))[0, lead:].cpu().numpy()
 
 
 def playable(samples: np.ndarray, rate: int) -> bytes:

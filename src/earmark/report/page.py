@@ -27,10 +27,10 @@ from earmark.report.style import encoded, style
 REPORT = "report.html"
 EXAMPLES = 6  # misses, and as many false alarms
 WIDTH, LANES = 6.0, 5  # of their pictures
-MOST_ROWS = 1000  # of a table
+MOST_ROWS, MOST_CELLS = 1000, 5000  # of the classes' scores, and of any other table
 MATRIX_CLASSES, MOST_PAIRS = 20, 8
 # Past these, the PSD-ROC of frame scores and the 1,000 curves behind PSDS's interval would take many seconds.
-ROC_SCORES = 12_000_000
+ROC_SCORES = 15_000_000
 RESAMPLED_SCORES, RESAMPLED_CLASSES = 4_000_000, 20
 METHODS = {
     HELD_OUT: "Nothing was trained, tuned or chosen on these recordings.",
@@ -76,7 +76,8 @@ def write_report(run: Run, path: Path) -> dict[str, list[Picture]]:
     )
     assert comparison.detections is not None
     classes, both = comparison.classes, (comparison.in_time(comparison.reference), comparison.detections)
-    size = sum(scores.values.size for scores in findings.frame_scores.values())
+    size: float = sum(scores.values.size for scores in findings.frame_scores.values())
+    size *= 1 + len(classes) / 100  # each score is also held against the other classes' events
     from_events = replace(comparison, frame_scores=[])
     whole = size <= RESAMPLED_SCORES and len(classes) <= RESAMPLED_CLASSES
     resampled = comparison if whole else replace(from_events, durations=None, has_confidences=False)
@@ -105,6 +106,7 @@ def write_report(run: Run, path: Path) -> dict[str, list[Picture]]:
         seconds=sum(durations.values()),
         titles=OVERALL,
         most_rows=MOST_ROWS,
+        most_cells=MOST_CELLS,
         by_class=sorted(scores["classes"].items(), key=lambda item: -item[1]["reference_events"]),
         drawn=drawn,
         roc_of_events=size > ROC_SCORES,

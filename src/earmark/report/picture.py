@@ -4,6 +4,8 @@ It is a single Axes, seconds across and inches down, because matplotlib's own ax
 of a report's time.
 """
 
+import textwrap
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -16,7 +18,7 @@ from earmark.report.style import BLUE, DPI, INK, MUTED, ORANGE, PURPLE, RED, RUL
 LEFT, RIGHT, TOP, BOTTOM = 1.05, 0.25, 0.3, 0.52  # margins, in inches like the sizes below
 SPECTROGRAM, CURVE, VOTES, BAR, GAP = 1.55, 0.2, 0.36, 0.065, 0.085
 RANGE_DB = 30, 70  # the least and the most that the colours span
-SCORE = "#b9c2d4"
+SCORE = "#c8d0df"
 
 
 def draw(scene: Scene, width: float, most_lanes: int) -> Figure:
@@ -41,7 +43,7 @@ def draw(scene: Scene, width: float, most_lanes: int) -> Figure:
         floor, end = top + (VOTES if name in scene.votes else CURVE), next_top - GAP
         marked = scene.mark is not None and scene.mark[0] == name
         axes.add_artist(Rectangle((scene.start, top), across * inch, end - top, color=WASH, lw=0, zorder=0))
-        label = shortened(name, 14)
+        label = textwrap.fill(shortened(name, 24), 13)
         axes.text(margin, (top + end) / 2, label, ha="right", va="center", color=RED if marked else INK)
         if name in scene.classes:
             values = scene.scores.values[:, scene.classes.index(name)]
@@ -60,7 +62,9 @@ def draw(scene: Scene, width: float, most_lanes: int) -> Figure:
             for y, size, colour in (0.015, SPECTROGRAM - 0.03, "white"), (top, end - top + 0.02, RED):
                 axes.add_artist(Rectangle((onset, y), offset - onset, size, fill=False, ec=colour, zorder=3))
 
-    ticks = np.array(MaxNLocator(round(across), steps=[1, 2, 5, 10]).tick_values(scene.start, scene.end))
+    ticks = np.array(
+        MaxNLocator(round(1.3 * across), steps=[1, 2, 5, 10]).tick_values(scene.start, scene.end)
+    )
     ticks = ticks[(ticks >= scene.start - 1e-9) & (ticks <= scene.end + 1e-9)]
     axes.vlines(ticks, SPECTROGRAM, bottom, color=RULE, lw=0.5, zorder=0.5)
     for tick in ticks:
@@ -69,8 +73,9 @@ def draw(scene: Scene, width: float, most_lanes: int) -> Figure:
     axes.text(scene.start, -0.09, shortened(scene.name, round(7 * across)) + hidden, size=8.5)
     key = {"reference": BLUE} if BLUE in bars else {}
     key |= {"detected": ORANGE, "score": SCORE}
-    if scene.votes.keys() & names:
-        key |= {"onset votes": TEAL, "offset votes": PURPLE, "threshold β": MUTED}
+    if betas := {scene.votes[name].beta for name in names if name in scene.votes}:
+        key |= {"onset votes": TEAL, "offset votes": PURPLE}
+        key |= {"β": MUTED} if betas - {None, np.inf} else {}
     _key(axes, key, scene.start, bottom + 0.38, inch)
     return figure
 
@@ -103,7 +108,9 @@ def _votes(axes: Axes, votes: Votes, top: float, floor: float) -> None:
     centres = (votes.edges[:-1] + votes.edges[1:]) / 2
     for values, colour in zip(votes.values.T, (TEAL, PURPLE), strict=True):
         axes.plot(centres, floor - values * unit, color=colour, lw=1)
-    if votes.beta is not None:
+    if votes.beta == np.inf:
+        axes.text(votes.edges[0], top + 0.03, " switched off", va="top", color=MUTED, size=7)
+    elif votes.beta is not None:
         axes.plot(votes.edges[[0, -1]], [floor - votes.beta * unit] * 2, color=MUTED, lw=0.6, dashes=(4, 3))
 
 
@@ -112,4 +119,4 @@ def _key(axes: Axes, colours: dict[str, str], x: float, y: float, inch: float) -
         thick = BAR if colour in (BLUE, ORANGE, SCORE) else BAR / 4
         axes.add_artist(Rectangle((x, y - thick / 2), 0.16 * inch, thick, color=colour, lw=0, clip_on=False))
         axes.text(x + 0.21 * inch, y, name, va="center_baseline", color=MUTED, size=7)
-        x += (0.38 + 0.052 * len(name)) * inch
+        x += (0.36 + 0.055 * len(name)) * inch

@@ -76,21 +76,25 @@ class Voter(NamedTuple):
 
     forest: Forest
     label: int  # the class's number in that forest
-    beta: float | None  # None: switched off
+    beta: float | None  # infinite if the class is switched off; None if a fusion's own decoder decides
 
 
 def voters(detector: Detector) -> dict[str, Voter]:
     """By class. Where a fusion weights several forests, the heaviest stands for all."""
     if isinstance(detector, Fused):
         found = [
-            (weights[detector.classes.index(name)], name, voter)
+            (
+                weights[detector.classes.index(name)],
+                name,
+                voter._replace(beta=None) if detector.decoder else voter,
+            )
             for member, weights in zip(detector.members, detector.weights, strict=True)
             for name, voter in voters(member).items()
         ]
         return {name: voter for weight, name, voter in sorted(found, key=lambda f: f[0]) if weight > 0}
     assert isinstance(detector, Single)
     if isinstance(forest := detector.model, Forest) and isinstance(detector.decoder, PeakDecoder):
-        betas = detector.decoder.beta
+        betas = detector.decoder.thresholds()[::2].tolist()
         return {name: Voter(forest, label, betas[label]) for label, name in enumerate(detector.classes)}
     return {}
 

@@ -63,5 +63,5 @@ def encoded(figure: Figure, kind: str) -> bytes:
     image = Image.frombytes("RGBA", size, pixels).convert("RGB")
     if kind == "png":  # a palette makes the file a third of the size
         image = image.quantize(method=Image.Quantize.MAXCOVERAGE)
-    image.save(file, kind, quality=85, subsampling=0)
+    image.save(file, kind, quality=80, subsampling=0)
     return file.getvalue()

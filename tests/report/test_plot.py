@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+import soundfile
+from PIL import Image
+
+import earmark
+from earmark.cli.main import run
+from earmark.corpus.corpus import Recording
+from earmark.detector.windows import outputs_of
+from earmark.formats.audio import read_audio
+from earmark.report import excerpts
+from earmark.report.scene import Trace, voters
+from earmark.report.style import BLUE, TEAL
+from earmark.report.survey import heard, survey
+
+
+@pytest.fixture
+def audio(folder):
+    return min((folder / "test").glob("*.wav"))
+
+
+@pytest.fixture(scope="module")
+def long(folder, tmp_path_factory):
+    """Three minutes, at a rate that no model has."""
+    path = tmp_path_factory.mktemp("long") / "long.wav"
+    clips = [read_audio(file, 22050) for file in sorted(folder.rglob("*.wav"))]
+    soundfile.write(path, np.resize(np.concatenate(clips), 180 * 22050), 22050, "FLOAT")
+    return path
+
+
+def plot(*words):
+    return run(["plot", *map(str, words)])
+
+
+def area(picture, colour):
+    wanted = np.array(Image.new("RGB", (1, 1), colour), int)
+    return (np.abs(np.array(Image.open(picture).convert("RGB")) - wanted).max(-1) < 16).sum()
+
+
+def test_every_label_format_gives_the_same_picture(runs, audio, folder, tmp_path):
+    events = earmark.read_events(folder / "test" / "labels.tsv")
+    own = events[events["filename"] == audio.name]
+    rows = [f"{e.onset}\t{e.offset}\t{e.event_label.upper()}\n" for e in own.itertuples()]
+    (tmp_path / "Labels 1.txt").write_text("".join(rows), "utf-8")
+    sources = folder / "test" / "labels.tsv", folder, tmp_path / "Labels 1.txt"
+    for number, labels in enumerate(sources):
+        assert plot(runs["network"], audio, "--reference", labels, "-o", tmp_path / f"{number}.png") == 0
+    assert len({(tmp_path / f"{number}.png").read_bytes() for number in range(3)}) == 1
+    assert plot(runs["fusion"], audio, "-o", tmp_path / "bare.png") == 0
+    assert area(tmp_path / "0.png", BLUE) > 1000 > area(tmp_path / "bare.png", BLUE)
+    assert area(tmp_path / "bare.png", TEAL) > area(tmp_path / "0.png", TEAL) == 0
+
+
+@pytest.mark.parametrize(("name", "magic"), [("a.pdf", b"%PDF"), ("a.SVG", b"<?xml"), ("a.jpg", b"\xff\xd8")])
+def test_a_moment_of_silence_is_drawn_in_any_format(name, magic, runs, tmp_path):
+    soundfile.write(tmp_path / "silence.wav", np.zeros(400), 8000)
+    assert plot(runs["fusion"], tmp_path / "silence.wav", "-o", tmp_path / "new" / name) == 0
+    assert (tmp_path / "new" / name).read_bytes().startswith(magic)
+
+
+def test_nothing_is_overwritten_unasked(runs, audio, tmp_path, capsys):
+    (out := tmp_path / "mine.png").write_text("mine")
+    assert plot(runs["network"], audio, "-o", out) == 1
+    assert "--overwrite" in capsys.readouterr().err and out.read_text() == "mine"
+    assert plot(runs["network"], audio, "-o", out, "--overwrite") == 0
+    assert Image.open(out).format == "PNG"
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["--start", "7"], "6 s"),
+        (["--start", "-1"], "--start"),
+        (["--start", "3", "--end", "2"], "later --end"),
+        (["--end", "nan"], "--end"),
+        (["-o", "labels.txt"], ".png"),
+        (["--reference", "train/labels.tsv"], "does not list"),
+    ],
+)
+def test_mistakes_are_named(words, said, runs, audio, folder, capsys, monkeypatch):
+    monkeypatch.chdir(folder)
+    assert plot(runs["network"], audio, "-o", "never.png", *words) == 1
+    assert said in capsys.readouterr().err and not (folder / "never.png").exists()
+
+
+def test_a_stretch_has_the_scores_and_events_of_the_whole_file(runs, long):
+    detector, chunks = earmark.load(runs["network"], "cpu"), []
+    assert heard(detector, 22050, 100.3, 112)[0] > 0
+    scene = survey(detector, long, 100.3, 112)
+    events = detector.detect(long, lambda values, _: chunks.append(values))
+    whole = Trace(detector.hop, 0, 100.3, 112)
+    whole.push(np.concatenate(chunks))
+    assert whole.values.any()
+    np.testing.assert_allclose(scene.scores.edges, whole.edges)
+    np.testing.assert_allclose(scene.scores.values, whole.values, atol=1e-3)
+    shown, expected = scene.in_view(scene.detections), scene.in_view(events)
+    assert shown.keys() == expected.keys()
+    for name, times in expected.items():
+        np.testing.assert_allclose(shown[name].clip(100.3, 112), times.clip(100.3, 112), atol=1e-5)
+
+
+def test_the_votes_in_reports_and_plots_are_the_forest_s_own(runs, long):
+    detector = earmark.load(runs["forest"], "cpu")
+    (outputs,) = outputs_of(detector.model, [read_audio(long, detector.model.sample_rate)])
+    start = (detector.model.window - detector.model.margin) / 100 + 1  # in the second window
+    expected = outputs[round(start * 100) :][:600]
+    assert detector.hop == 0.01 and expected.max() > 0.1
+    in_report = excerpts.votes(Recording("long", long, 180, 22050), voters(detector), start, start + 6)
+    for votes in in_report, survey(detector, long, start, start + 6).votes:
+        found = np.stack([votes[name].values for name in detector.classes], -1)
+        np.testing.assert_allclose(found, expected, atol=1e-3)
+        assert [votes[name].beta for name in detector.classes] == [
+            np.inf if beta is None else beta for beta in detector.decoder.beta
+        ]
