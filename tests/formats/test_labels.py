@@ -103,7 +103,7 @@ def test_audacity(read):
         ("x.1", 2, 2, "click"),
         ("x.1", 3, 4, "unnamed"),
     ]
-    assert read("", "x.txt") == [("x", None, None, None)]
+    assert read("", "x.txt") == read("\ufeff", "x.txt") == [("x", None, None, None)]
 
 
 def test_raven_gives_each_selection_once(read):

@@ -32,7 +32,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: cannot open it ({error.strerror}).") from None
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup or ""
-    if "\0" in text or (data and decoded.contains_replacement_characters):
+    if "\0" in text or (text and decoded.contains_replacement_characters):
         raise NotLabelsError(f"{path}: not a text table. Save it as CSV or tab-separated text, in UTF-8.")
     return text
 
