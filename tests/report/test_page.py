@@ -128,4 +128,4 @@ def test_a_part_without_mistakes_has_a_report(events, tmp_path):
 
 def test_ultrasound_is_slowed(tmp_path):
     text, sounds, _ = report_on_noise(tmp_path, 250_000, 2, [Event(1, 1.01, "bat")], shift=None)
-    assert "slowed 10 times" in text and (len(sounds[0][0]), sounds[0][1]) == (200_000, 25_000)
+    assert "slowed 10 times" in text and (len(sounds[0][0]), sounds[0][1]) == (150_000, 25_000)

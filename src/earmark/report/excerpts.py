@@ -15,6 +15,7 @@ from earmark.forest.forest import Forest, quantise
 from earmark.report.mistakes import Mistake
 from earmark.report.scene import Scene, Spectrogram, Trace, Voter, Votes
 
+SHORTEST = 1.0  # seconds; less is hard to listen to
 LONGEST = 6.0  # seconds of playing time. With the next two, this bounds a report's size
 PLAYING_RATES = 8000, 32000
 BITS = 12
@@ -28,7 +29,7 @@ def slowing(rate: int) -> int:
 def stretch(mistake: Mistake, duration: float, collar: float, longest: float) -> tuple[float, float]:
     """The start and end of what to show: the event with its surroundings, or the wrong end of a long one."""
     length = mistake.offset - mistake.onset
-    shown = min(max(4 * length, 20 * collar), longest, duration)
+    shown = min(max(4 * length, 20 * collar, SHORTEST), longest, duration)
     centre = mistake.onset + length / 2
     if length > shown:
         centre = mistake.offset - shown / 4 if mistake.ends_wrong else mistake.onset + shown / 4

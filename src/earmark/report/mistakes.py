@@ -67,7 +67,7 @@ def confusions(reference: Spans, detections: Spans, classes: int) -> np.ndarray:
     sounded[explained] = reference.label[event[order[best]]]
     counts = np.zeros((classes + 1, classes + 1), int)
     np.add.at(counts, (sounded, detections.label), 1)
-    np.add.at(counts, (np.delete(reference.label, event[own]), classes), 1)
+    np.add.at(counts[:, classes], np.delete(reference.label, event[own]), 1)
     return counts
 
 
