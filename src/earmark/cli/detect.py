@@ -42,6 +42,13 @@ def main(argv: list[str]) -> int:
         parser.error("--rate goes with - as the only audio")
     files = {} if piped else _named(args.audio)
 
+    if args.scores and (
+        twins := [n for n, count in Counter(Path(n).with_suffix("") for n in files).items() if count > 1]
+    ):
+        raise InputError(
+            f"Several files called {twins[0]} would share one score file. Rename one, or run them apart."
+        )
+
     from earmark.detector.file import load
     from earmark.formats.writers import event_writer
 

@@ -63,7 +63,7 @@ class _Fused(_Description):
         max_length=MOST_MEMBERS
     )
     weights: tuple[tuple[Annotated[float, Field(ge=0, le=1)], ...], ...]
-    decoder: ThresholdDecoder | None
+    decoder: ThresholdDecoder | BoxDecoder | None
 
 
 class _Header(Settings):

@@ -95,9 +95,12 @@ class DataConfig(Settings):
     data: AnyLayout
 
 
-class FuseConfig(DataConfig):
-    scoring: Scoring
+class LoggerConfig(Settings):
     logger: CsvLogging | WandbLogging = Field(discriminator="kind")
+
+
+class FuseConfig(DataConfig, LoggerConfig):
+    scoring: Scoring
     fusion: AnyFusion
     members: list[Annotated[str, Field(coerce_numbers_to_str=True)]]
     overwrite: bool
@@ -146,7 +149,9 @@ def checked(schema: type[S], given: dict[str, Any]) -> S:
     try:
         return schema.model_validate(given)
     except ValidationError as error:
-        raise InputError(_explain(given, error.errors()[0])) from None
+        # An `auto` that is left over follows from another, bad value.
+        first = min(error.errors(), key=lambda found: found["input"] == "auto")
+        raise InputError(_explain(given, first)) from None
 
 
 def _explain(given: Any, error: Any) -> str:

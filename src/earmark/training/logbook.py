@@ -13,13 +13,13 @@ from pytorch_lightning.utilities import rank_zero_only
 
 from earmark.detector.file import FILE_NAME
 from earmark.report.page import Picture
-from earmark.training.config import FuseConfig, WandbLogging
+from earmark.training.config import LoggerConfig, WandbLogging, checked
 
 
 @contextmanager
-def logbook(config: FuseConfig, folder: Path, group: str | None) -> Iterator[Logger]:
+def logbook(given: dict[str, Any], folder: Path, group: str | None) -> Iterator[Logger]:
     """A logger for one job. A W&B run ends with the job, marked failed if that raises."""
-    settings = config.logger
+    settings = checked(LoggerConfig, {"logger": given["logger"]}).logger
     if not isinstance(settings, WandbLogging) or rank_zero_only.rank != 0:  # type: ignore[attr-defined]
         yield CSVLogger(folder, "logs")
         return
@@ -33,7 +33,7 @@ def logbook(config: FuseConfig, folder: Path, group: str | None) -> Iterator[Log
         entity=settings.entity,
         name=f"{group}/{folder.name}" if group else "/".join(folder.parts[-2:]),
         group=group,
-        config=config.model_dump(mode="json"),
+        config=given,
         settings=wandb.Settings(silent=settings.mode == "offline", console="off"),
     )
     with run:

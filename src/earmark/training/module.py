@@ -9,6 +9,7 @@ from pytorch_lightning import Callback, LightningModule
 
 from earmark.data.module import SoundDataModule
 from earmark.detector.findings import Conclusion
+from earmark.errors import InputError
 from earmark.training.config import TrainConfig
 
 
@@ -46,3 +47,7 @@ class DetectorModule(LightningModule, ABC):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["earmark"] = {"config": self.config.model_dump_json(), "classes": self.classes}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if tuple(checkpoint["earmark"]["classes"]) != self.classes:
+            raise InputError("The corpus's classes have changed since the checkpoint. Start a new run.")

@@ -52,21 +52,17 @@ def read_corpus(given: dict[str, Any]) -> Corpus:
 
 def train(given: dict[str, Any], folder: Path, group: str | None = None) -> dict[str, Any] | None:
     """Train, or go on from the folder's checkpoint. `group` names its sweep. Only the first rank gets scores."""
-    corpus = read_corpus(given)
-    log.info(summary(corpus))
-    config = checked(TrainConfig, resolve(given, corpus))
-    for member in find_members(config.members):  # a bad member should not wait for the end of training
-        load(member, "cpu")
-    if config.fusion.kind != "none" and not config.members and group is None:
-        raise InputError(
-            "A single run has nothing to be fused with. Add 'members=[RUN,...]', or sweep with -m."
-        )
+    try:
+        corpus, config = _plan(given, in_sweep=group is not None)
+    except InputError:
+        with logbook(given, folder, group) if group else nullcontext():  # a sweep shows its failed jobs too
+            raise
     first_rank = rank_zero_only.rank == 0  # type: ignore[attr-defined]
     with claimed(folder, config) if first_rank else nullcontext():
         if (folder / METRICS).exists():
             log.info(f"{folder} holds this run, finished.")
             return dict(read_json(folder / METRICS))
-        with logbook(config, folder, group) as logger:
+        with logbook(config.model_dump(mode="json"), folder, group) as logger:
             keep_freed_memory()
             seed_everything(config.seed, verbose=False)
             module = MODULES[config.model.kind](config, corpus.classes)
@@ -90,13 +86,26 @@ def train(given: dict[str, Any], folder: Path, group: str | None = None) -> dict
             return _publish(module.conclude(data), corpus, config, folder, logger)
 
 
+def _plan(given: dict[str, Any], in_sweep: bool) -> tuple[Corpus, TrainConfig]:
+    corpus = read_corpus(given)
+    log.info(summary(corpus))
+    config = checked(TrainConfig, resolve(given, corpus))
+    for member in find_members(config.members):  # a bad member should not wait for the end of training
+        load(member, "cpu")
+    if config.fusion.kind != "none" and not config.members and not in_sweep:
+        raise InputError(
+            "A single run has nothing to be fused with. Add 'members=[RUN,...]', or sweep with -m."
+        )
+    return corpus, config
+
+
 def fuse(given: dict[str, Any], folder: Path, group: str | None = None) -> dict[str, Any]:
     config = checked(FuseConfig, given)
     members = find_members(config.members)
     if config.fusion.kind == "none" or not members:
         raise InputError("Name a fusion and its members: fusion=classwise_best 'members=[RUN,SWEEP]'.")
     corpus = read_corpus(given)
-    with claimed(folder, config), logbook(config, folder, group) as logger:
+    with claimed(folder, config), logbook(config.model_dump(mode="json"), folder, group) as logger:
         return _publish(
             config.fusion.fuse(members, corpus.validation, config.scoring), corpus, config, folder, logger
         )

@@ -1,0 +1,91 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+from builders import RATE, bursts, detector, recording
+
+import earmark
+from earmark.cli.main import run
+from earmark.detector.file import save
+from earmark.formats.scores import read_scores
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    save(detector(), folder / "detector.safetensors")
+    return folder
+
+
+def same_events(table, expected):
+    columns = ["onset", "offset", "event_label"]
+    ordered = table.sort_values(["onset", "event_label"], ignore_index=True)
+    pd.testing.assert_frame_equal(ordered[columns], expected[columns], check_dtype=False)
+
+
+def test_a_folder_gives_each_files_own_events_and_names_the_broken(stored, tmp_path, capsys):
+    folder = tmp_path / "a b, [c]=音"
+    lengths = {"x.wav": 2, "y.WAV": 2, "deep/x.wav": 5, "long.wav": 90}
+    for seed, (name, seconds) in enumerate(lengths.items()):
+        recording(folder / name, bursts(seconds, seed))
+    recording(folder / "silent.wav", np.zeros(RATE))
+    recording(folder / "nan.wav", np.full(RATE, np.nan))
+    (folder / "empty.wav").touch()
+    (folder / "._x.wav").write_text("litter")
+    out, scores = tmp_path / "out.tsv", tmp_path / "scores"
+    assert run(["detect", str(stored), str(folder), "-o", str(out), "--scores", str(scores)]) == 1
+    errors = capsys.readouterr().err
+    assert "nan.wav" in errors and "empty.wav" in errors and "2 of 7 files failed" in errors
+    assert "\nsilent.wav\n" in out.read_text()
+    found, made, frames = earmark.read_events(out), earmark.load(stored), read_scores(scores)
+    assert len(frames) == 5
+    for name in lengths:
+        same_events(found[found["filename"] == name], made.detect(folder / name))
+        np.testing.assert_allclose(frames[name[:-4]].values, made.scores(folder / name).values, atol=1e-4)
+
+
+def test_existing_results_stay_unless_asked(stored, tmp_path):
+    recording(tmp_path / "a.wav", bursts(2))
+    (tmp_path / "a.txt").write_text("0\t1\tmine\n")
+    command = [
+        "detect",
+        str(stored),
+        str(tmp_path / "a.wav"),
+        "--format",
+        "audacity",
+        "-o",
+        str(tmp_path / "a.txt"),
+    ]
+    assert run(command) == 1
+    assert (tmp_path / "a.txt").read_text() == "0\t1\tmine\n"
+    assert run([*command, "--overwrite"]) == 0
+    same_events(earmark.read_events(tmp_path / "a.txt"), earmark.load(stored).detect(tmp_path / "a.wav"))
+
+
+def test_files_of_one_name_stay_apart(stored, tmp_path, capsys):
+    paths = [str(recording(tmp_path / side / "a.wav", bursts(2)).path) for side in "lr"]
+    assert run(["detect", str(stored), *paths]) == 0
+    assert {line.split("\t")[0] for line in capsys.readouterr().out.splitlines()[1:]} == set(paths)
+
+
+@pytest.mark.parametrize("raw", [False, True])
+def test_a_pipe_gives_events_before_it_ends_without_the_training_stack(stored, tmp_path, raw):
+    soundfile.write(tmp_path / "a.wav", bursts(20), RATE, "PCM_16")
+    audio = (tmp_path / "a.wav").read_bytes()[44 * raw :]
+    script = (
+        "import sys; from earmark.cli.main import run; status = run(sys.argv[1:]);"
+        "sys.exit(status or bool({'pytorch_lightning', 'hydra', 'wandb'} & set(sys.modules)))"
+    )
+    command = [sys.executable, "-c", script, "detect", str(stored), "-", *["--rate", str(RATE)] * raw]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(audio[:200_000])
+        process.stdin.flush()
+        early = process.stdout.readline() + process.stdout.readline()
+        process.stdin.write(audio[200_000:])
+        process.stdin.close()
+        (tmp_path / "out.tsv").write_bytes(early + process.stdout.read())
+    assert process.returncode == 0
+    same_events(earmark.read_events(tmp_path / "out.tsv"), earmark.load(stored).detect(tmp_path / "a.wav"))

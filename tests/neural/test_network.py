@@ -1,0 +1,51 @@
+import pytest
+import torch
+from builders import ARCHITECTURE, FEATURES, bursts, network
+
+from earmark.neural.network import MelNetwork, NetworkSettings
+
+
+def test_cnn9_has_the_papers_size():
+    shape = ARCHITECTURE | dict(
+        levels="absolute", encoder="cnn9", width=1, time_pooling=8, recurrent_layers=0
+    )
+    cnn9 = MelNetwork(
+        NetworkSettings(kind="network", features=FEATURES | {"bands": 64}, architecture=shape, window=10), 10
+    )
+    assert sum(weight.numel() for weight in cnn9.parameters()) == 4_691_274
+
+
+@pytest.mark.parametrize("encoder", ["cnn9", "slim", "none"])
+@pytest.mark.parametrize("pooling", [1, 2, 4, 8])
+def test_one_frame_for_each_started_hop(encoder, pooling):
+    made = network(encoder=encoder, time_pooling=pooling, recurrent="gru")
+    assert made.hop == 128 * pooling
+    for samples in 1, made.hop, 3 * made.hop + 1:
+        outputs = made(torch.randn(2, samples))
+        assert outputs.shape == (2, -(-samples // made.hop), 2, 3)
+        assert outputs.isfinite().all()
+
+
+@pytest.mark.parametrize("gain", [0.01, 0.1, 10])
+def test_relative_levels_ignore_gain(gain):
+    made, sound = network(), torch.from_numpy(bursts(2))[None]
+    torch.testing.assert_close(made(gain * sound), made(sound), atol=1e-3, rtol=0)
+
+
+def test_digital_silence_scores_nothing_even_beside_sound():
+    sound = torch.from_numpy(bursts(4))[None]
+    sound[:, 16000:] = 0
+    scores = network()(sound)[0, :, 0]
+    assert scores[:60].max() > 0.5
+    assert (scores[80:] == 0).all()
+
+
+def test_clip_scores_follow_the_pooling():
+    sound = torch.from_numpy(bursts(2))[None]
+    frames, clips = network(clip_pooling="max")(sound)[0].unbind(1)
+    assert torch.equal(clips[0], frames.amax(0))
+    frames, clips = network(clip_pooling="linear_softmax")(sound)[0].unbind(1)
+    torch.testing.assert_close(clips[0], (frames**2).sum(0) / frames.sum(0))
+    made, seen = network(clip_pooling="features"), []
+    made.context.register_forward_hook(lambda _, __, features: seen.append(features))
+    torch.testing.assert_close(made(sound)[:, 0, 1], made.head(seen[0].amax(1)).sigmoid())
