@@ -55,7 +55,9 @@ def main() -> None:
     features(cepstra, device)
 
     mix = OverlapMix(**config["augmentation"]["overlap_mix"])
-    data = SoundDataModule(corpus, cepstra.settings.sample_rate, BatchSettings(**config["batch"]), [mix], 0)
+    data = SoundDataModule(
+        corpus, cepstra.settings.sample_rate, BatchSettings(**config["batch"]), [mix], 0, "unused"
+    )
     segments = Segments(data, cepstra, mix, progress=False)
     examples = [segments.examples(label) for label in range(len(corpus.classes))]
     if device.type == "cuda":

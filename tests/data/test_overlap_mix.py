@@ -10,7 +10,7 @@ from earmark.data.mixer import Mixer
 from earmark.data.overlap_mix import OverlapMix
 from earmark.data.scene import Scene
 
-MIX = OverlapMix(kind="overlap_mix", ratios=(-6, 0, 6), partners=10)
+MIX = OverlapMix(kind="overlap_mix", ratios=(-6, 0, 6), offset=2, partners=10)
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def test_events_lie_at_the_ratios(material, context):
     lessons = MIX.model_copy(update={"partners": 0}).lessons(material, context, np.random.default_rng(0))
     for (scene, _), ratio in zip(lessons, MIX.ratios * 9, strict=True):
         audio, (_, start, stop) = Mixer(material.store, 3)([scene]).waveforms[0], scene.events[0]
-        power = 0.01**2 * (10 ** (ratio / 10) + bool(context))
+        power = 0.01**2 * (10 ** ((ratio + 2) / 10) + bool(context))
         assert audio[start:stop].square().mean() == pytest.approx(power, rel=0.15)
         assert start == scene.length - stop == (context or 0)
 

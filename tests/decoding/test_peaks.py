@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter1d
 
-from earmark.decoding.peak_search import Grid
+from earmark.decoding.peak_search import Grid, PeakDecoding
 from earmark.decoding.peaks import PeakDecoder
 from earmark.decoding.stream import DecoderStream
 from earmark.events import Spans
@@ -17,6 +17,10 @@ ERROR_RATE = Scoring.of("dcase2016", metric="segment_er")
 
 def decoder(*betas, longest=3.05):
     return PeakDecoder(kind="peaks", beta=betas, longest=[longest] * len(betas))
+
+
+def rules(ignorance=True, neighbours=1):
+    return PeakDecoding(kind="peaks", duration_limit=3, ignorance=ignorance, neighbours=neighbours)
 
 
 def spikes(onsets, offsets, frames=100):
@@ -124,11 +128,19 @@ def test_the_search_takes_the_middle_of_the_best_and_sees_only_its_recordings():
     counts = np.tile([0, 3, 5], (5, 9, 2, 1))
     counts[1:4, 5:8, 0], counts[0, 0, 1] = [4, 0, 1], [5, 0, 0]
     grid = Grid(counts, np.ones((5, 2)))
-    assert grid.best(np.array([True, False]), ERROR_RATE, ignorance=True) == (2, 6)
-    assert grid.best(np.array([False, True]), ERROR_RATE, ignorance=True) == (0, 0)
+    assert grid.best(np.array([True, False]), ERROR_RATE, rules()) == (2, 6)
+    assert grid.best(np.array([False, True]), ERROR_RATE, rules()) == (0, 0)
+
+
+def test_a_broad_optimum_beats_a_lucky_point():
+    counts = np.tile([0, 3, 5], (5, 9, 1, 1))
+    counts[1:4, 5:8], counts[2, 2] = [4, 0, 1], [5, 0, 0]
+    grid = Grid(counts, np.ones((5, 2)))
+    assert grid.best(np.array([True]), ERROR_RATE, rules()) == (2, 6)
+    assert grid.best(np.array([True]), ERROR_RATE, rules(neighbours=0)) == (2, 2)
 
 
 def test_ignorance_switches_off_a_class_that_does_harm():
     grid = Grid(np.tile([1, 3, 4], (3, 3, 1, 1)), np.ones((3, 2)))
-    assert grid.best(np.array([True]), ERROR_RATE, ignorance=True)[1] is None
-    assert grid.best(np.array([True]), ERROR_RATE, ignorance=False)[1] == 1
+    assert grid.best(np.array([True]), ERROR_RATE, rules())[1] is None
+    assert grid.best(np.array([True]), ERROR_RATE, rules(ignorance=False))[1] == 1

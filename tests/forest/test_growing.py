@@ -101,6 +101,16 @@ def test_pure_nodes_regress_or_stop():
     assert tests[5 - positive, 2] == NEVER
 
 
+@pytest.mark.parametrize(("segments", "positives"), [(0, 0), (90, 0), (90, 30)])
+def test_nothing_to_tell_apart_gives_one_leaf(segments, positives):
+    x = torch.ones(90, 4).short()
+    examples = Examples(torch.arange(segments).int(), torch.ones(positives, 2).int())
+    saplings, candidates = draw(examples, 4, 100, depth=3)
+    trees = calibrate(x, examples, grow(x, saplings, candidates, 9, 20, split_cpu.best_splits))
+    assert (trees.tests[..., 2] == NEVER).all()
+    assert trees.share[0].tolist() == pytest.approx([positives / 90] + [0] * 7)
+
+
 def test_a_tree_does_not_depend_on_the_others():
     features, examples = problem(0, 2000, 16)
     saplings, candidates = draw(examples, 16, 2000, depth=7, trees=3)

@@ -145,6 +145,17 @@ def test_distances_lead_to_the_first_and_last_segment(tmp_path, monkeypatch):
     assert (torch.tensor(sorted(ends)) / 100 - torch.tensor(events)).abs().max() < 0.0051
 
 
+def test_a_class_with_only_tags_is_never_detected(task2, tmp_path, monkeypatch):
+    def without_coughs(given, read=run.read_corpus):
+        corpus = read(given)
+        tagged = (replace(corpus.isolated[0], events=(), tags=("cough",)),)
+        return replace(corpus, isolated=corpus.isolated[3:], tagged=tagged)
+
+    monkeypatch.setattr(run, "read_corpus", without_coughs)
+    classes = train(tmp_path, *task2)["test"]["classes"]
+    assert classes["cough"]["detected_events"] == 0 < classes["phone"]["detected_events"]
+
+
 def test_tags_alone_are_refused(task2, tmp_path, monkeypatch):
     def only_tags(given, read=run.read_corpus):
         corpus = read(given)

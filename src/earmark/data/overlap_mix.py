@@ -20,6 +20,7 @@ class Lesson(NamedTuple):
 class OverlapMix(Augmentation):
     kind: Literal["overlap_mix"]
     ratios: tuple[Annotated[float, Field(ge=-60, le=60)], ...] = Field(min_length=1, max_length=20)  # in dB
+    offset: float = Field(ge=-60, le=60)  # dB, added to each ratio
     partners: int = Field(ge=0, le=100)  # other classes that each event is mixed with
 
     def lessons(self, material: Material, context: int | None, rng: np.random.Generator) -> list[Lesson]:
@@ -30,7 +31,9 @@ class OverlapMix(Augmentation):
         everyone, lessons = frozenset(range(len(material.classes))), []
         for label, events in enumerate(material.isolated):
             others = [other for other, own in enumerate(material.isolated) if own and other != label]
-            for event, ratio in ((event, ratio) for event in events for ratio in self.ratios):
+            for event, ratio in (
+                (event, ratio) for event in events for ratio in np.add(self.ratios, self.offset)
+            ):
                 lessons.append(Lesson(_scene(material, event, None, ratio, context, rng), everyone))
                 partners = rng.permutation(others)[: self.partners].tolist()
                 taught = [{label} for _ in partners]
@@ -54,7 +57,9 @@ class OverlapMix(Augmentation):
         mark = scene.events[rng.integers(len(scene.events))]
         others = [own for label, own in enumerate(material.events) if own and label != mark.label]
         if others:
-            level = material.level(material.background.draw(rng)) * 10 ** (rng.choice(self.ratios) / 20)
+            level = material.level(material.background.draw(rng)) * 10 ** (
+                (rng.choice(self.ratios) + self.offset) / 20
+            )
             _overlap(material, scene, mark, material.draw_event(others, rng), level, rng)
 
 

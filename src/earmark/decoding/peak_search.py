@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field
 
 from earmark.decoding.peaks import pair, peaks_over
@@ -20,6 +21,7 @@ class PeakDecoding(Settings):
     kind: Literal["peaks"]
     duration_limit: float = Field(ge=1)  # times the class's longest training event
     ignorance: bool  # whether the search may switch a class off
+    neighbours: int = Field(ge=0, le=5)  # steps of the grid, to each side, over which scores are averaged
 
 
 class Grid(NamedTuple):
@@ -63,16 +65,16 @@ class Grid(NamedTuple):
             counts.append(class_counts(copies, found, (len(votes), len(betas)), scoring).transpose(1, 0, 2))
         return cls(np.stack(counts), scale)
 
-    def best(self, recordings: np.ndarray, scoring: Scoring, ignorance: bool) -> tuple[int, int | None]:
+    def best(self, recordings: np.ndarray, scoring: Scoring, rules: PeakDecoding) -> tuple[int, int | None]:
         """The numbers of the best α and β on the masked recordings. No β means that silence does as well.
 
-        Ties go to the best neighbourhood, then the fewest false alarms, then the middle of the grid.
+        Ties go to the fewest false alarms, then to the middle of the grid.
         """
         counts = self.counts[:, :, recordings].sum(2)
-        merit = class_merit(counts, scoring)
-        around = np.lib.stride_tricks.sliding_window_view(np.pad(merit, 1, "edge"), (3, 3)).mean((2, 3))
+        merit, side = class_merit(counts, scoring), 2 * rules.neighbours + 1
+        around = sliding_window_view(np.pad(merit, rules.neighbours, "edge"), (side, side)).mean((2, 3))
         off_centre = np.add.outer(*(np.abs(np.linspace(-1, 1, size)) for size in merit.shape))
-        keys = off_centre, counts[..., 1], -around.round(9), -merit
+        keys = off_centre, counts[..., 1], -around.round(9)
         alpha, beta = divmod(int(np.lexsort([key.ravel() for key in keys])[0]), merit.shape[1])
         silence = class_merit(np.array([0, 0, counts[0, 0, 0] + counts[0, 0, 2]]), scoring)
-        return alpha, None if ignorance and merit[alpha, beta] <= silence else beta
+        return alpha, None if rules.ignorance and merit[alpha, beta] <= silence else beta

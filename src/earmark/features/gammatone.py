@@ -13,6 +13,7 @@ from earmark.settings import Settings
 
 FLOOR = 1e-6
 SETTLING_SECONDS = 4  # after which the noise estimate no longer depends on where it started
+LONGEST_WINDOW = 2**15  # samples
 GPU_SAMPLES = 2**26
 
 
@@ -39,6 +40,8 @@ class GammatoneSettings(Settings):
             )
         if not 8 / self.sample_rate <= self.hop <= self.window <= 64 * self.hop:
             raise ValueError("hop (in seconds) must be 8 samples or more, and window 1 to 64 times the hop")
+        if self.window * self.sample_rate > LONGEST_WINDOW:
+            raise ValueError(f"window must hold at most {LONGEST_WINDOW:,} samples")
         return self
 
 

@@ -17,6 +17,7 @@ LARGEST = 2**14 - 1  # so that differences fit int16 too
 NEVER = 2**15 - 1  # a threshold that no difference exceeds
 FARTHEST = 2**14  # frames from a segment to the onset or offset that it votes for
 MOST_LEAVES = 2**25
+MOST_VOTES = 2**28  # frames in a window, times classes or trees
 
 Smoothing = Annotated[float, Field(ge=0, le=2)]  # seconds
 
@@ -100,6 +101,8 @@ class Forest(nn.Module):
                 raise ValueError(f"its forest's {name} do not lie between {low} and {high}")
         reach = math.ceil((self.mean + TAILS * self.variance.sqrt()).max()) + self.half_width
         self.margin, self.overlap, self.window = windows(self.cepstra, reach)
+        if self.window * max(len(self.alpha), self.settings.trees) > MOST_VOTES:
+            raise ValueError("its forest's votes reach too far for so many classes or trees")
 
     def forward(self, waveforms: Tensor) -> Tensor:
         features, alpha = quantise(self.cepstra(waveforms)).cpu().numpy(), self.alpha.cpu().numpy()

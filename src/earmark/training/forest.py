@@ -130,7 +130,7 @@ class ForestModule(DetectorModule):
             grown.append(_threaded(lambda *own: calibrate(segments.features, *own), examples, tests))
 
         def search(label: int, trees: list[Trees]) -> tuple[int, list[Trees], np.ndarray]:
-            rules = recipe, self.config.scoring, self.decoding.ignorance
+            rules = recipe, self.config.scoring, self.decoding
             return label, trees, development.search(label, trees, self.longest[label], *rules)
 
         return _threaded(search, labels, map(list, zip(*grown, strict=True)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from earmark.corpus.corpus import Corpus, Part, reference
 from earmark.data.store import Store
-from earmark.decoding.peak_search import ALPHAS, BETAS, Grid
+from earmark.decoding.peak_search import ALPHAS, BETAS, Grid, PeakDecoding
 from earmark.detector.findings import subsets
 from earmark.events import Spans
 from earmark.forest.forest import Forest, Trees
@@ -60,7 +60,7 @@ class Development:
         longest: float,
         recipe: ForestRecipe,
         scoring: Scoring,
-        ignorance: bool,
+        rules: PeakDecoding,
     ) -> np.ndarray:
         """A class's α, β and highest onset and offset votes, for each of the plan's subsets: (subsets, 4)."""
         alphas = ALPHAS if recipe.alpha is None else np.array([recipe.alpha])
@@ -68,7 +68,8 @@ class Development:
         votes = [self.votes(number, trees, alphas) for number in range(len(self.features))]
         events = self.events.take(self.events.label == label)
         grid = Grid.of(votes, betas, events, self.durations, self.hop, longest, scoring)
-        best = (grid.best(subset, scoring, ignorance and recipe.beta is None) for subset in self.plan.subsets)
+        rules = rules.model_copy(update={"ignorance": rules.ignorance and recipe.beta is None})
+        best = (grid.best(subset, scoring, rules) for subset in self.plan.subsets)
         # A given β over 1 is the paper's way to switch a class off.
         return np.array(
             [[alphas[a], OFF if b is None or betas[b] > 1 else betas[b], *grid.scale[a]] for a, b in best],

@@ -18,7 +18,7 @@ from earmark.forest.forest import FARTHEST, quantise, windows
 from earmark.forest.growing import Examples
 
 MOST_SEGMENTS = 20_000_000  # 55 hours at a hop of 10 ms; each takes about 500 bytes while trees grow
-ALONE = OverlapMix(kind="overlap_mix", ratios=(0,), partners=0)
+ALONE = OverlapMix(kind="overlap_mix", ratios=(0,), offset=0, partners=0)
 
 
 class Listener(torch.nn.Module):
