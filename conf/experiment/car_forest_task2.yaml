@@ -10,3 +10,4 @@ model:
   smoothing: 0.1  # eleven segments
 decoding:
   ignorance: false
+  neighbours: 0

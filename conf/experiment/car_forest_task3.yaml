@@ -7,3 +7,5 @@ defaults:
 
 model:
   smoothing: {home: 0.1, residential_area: 0}
+decoding:
+  neighbours: 0
