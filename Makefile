@@ -1,5 +1,6 @@
 PYTHON ?= python3
 SIZE ?= auto
+SEEDS ?= 1
 BIN := .venv/bin
 
 .PHONY: demo test lint reproduce bench bench-gpu
@@ -21,10 +22,15 @@ reproduce: .venv/.earmark
 	$(BIN)/python benchmarks/reproduce.py "$(DATA)" --size $(SIZE) $(OVERRIDES)
 
 bench: .venv/.bench
-	$(BIN)/python benchmarks/everything.py
+	$(foreach part,runs front training detection scoring,$(BIN)/python benchmarks/$(part).py &&) true
+	$(if $(CORPORA),$(BIN)/python benchmarks/forest.py "$(CORPORA)/office")
 
-bench-gpu: .venv/.bench
-	$(BIN)/python benchmarks/gpu.py $(if $(CORPORA),--corpora "$(CORPORA)")
+# Needs no peer, so it also runs where only Earmark's own dependencies are at hand.
+bench-gpu: .venv/.earmark
+	$(if $(CORPORA),,$(error Name the folder of corpora: make bench-gpu CORPORA=path))
+	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/forest.py "$(CORPORA)/office" --device cuda
+	$(BIN)/python benchmarks/accuracy.py "$(CORPORA)" --short 1200 --seeds $(SEEDS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

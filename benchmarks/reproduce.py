@@ -46,7 +46,9 @@ REDUCED = [
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a corpus in DESED's layout")
-    parser.add_argument("--size", choices=["auto", "full", "reduced"], default="auto", help="auto: full on a GPU")
+    parser.add_argument(
+        "--size", choices=["auto", "full", "reduced"], default="auto", help="auto: full on a GPU"
+    )
     parser.add_argument("--out", type=Path, default=Path("multirun/reproduce"))
     parser.add_argument("overrides", nargs="*", help="for every run, such as hydra/launcher=joblib")
     args = parser.parse_intermixed_args()
@@ -65,8 +67,12 @@ def main() -> None:
     folders |= {"fusion": out / "fusion", "untagged": out / "untagged/0"}
     for title, table in ("Table 1", TABLE_1), ("Table 2", TABLE_2), ("Pseudo-labels", PSEUDO_LABELS):
         lines = [line(*row, folders.get(name)) for name, row in table.items()]
-        print(f"\n{title}, at {size} size\n{pd.DataFrame(lines).to_string(index=False, na_rep='', float_format='%.3f')}")
-    print("\nThe fusion's validation figures are cross-fitted. The paper's are on the clips that it chose on.")
+        print(
+            f"\n{title}, at {size} size\n{pd.DataFrame(lines).to_string(index=False, na_rep='', float_format='%.3f')}"
+        )
+    print(
+        "\nThe fusion's validation figures are cross-fitted. The paper's are on the clips that it chose on."
+    )
 
 
 def line(name: str, event: float | None, segment: float | None, folder: Path | None) -> dict[str, object]:

@@ -35,6 +35,7 @@ QUIET = ["trainer.progress=false", "trainer.accelerator=cpu"]
 def network(classes=3, seed=0, window=2.0, features=None, **architecture):
     """Untrained, but with scores that swing, so that there are events to compare."""
     torch.manual_seed(seed)
+    architecture["pooling"] = "stride" if architecture.get("encoder", "slim") == "slim" else "max"
     fields = {"features": FEATURES | (features or {}), "architecture": ARCHITECTURE | architecture}
     made = MelNetwork(NetworkSettings(kind="network", window=window, **fields), classes).eval()
     with torch.no_grad():

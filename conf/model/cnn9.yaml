@@ -17,8 +17,9 @@ model:
   dropout: 0.0
   clip_pooling: auto  # with tags only `features` (their maximum over time), otherwise `max` (of the frame scores)
   beta: 0.0  # the F1 loss's weight
+  prior: 0.5  # about every class's score before training
   learning_rate: 0.001
   schedule: steps  # times 0.9 every 200 steps; or one_cycle
-  amsgrad: true
+  optimiser: amsgrad  # or adam, or muon
   weight_decay: 0.0
   gap: 0  # output frames left free in the targets between close events of one class

@@ -12,16 +12,17 @@ model:
   encoder: slim
   width: auto
   time_pooling: auto
-  pooling: max
+  pooling: stride
   recurrent: lstm
   recurrent_layers: 2
   residual: true
   dropout: 0.1
   clip_pooling: linear_softmax
   beta: 0.0
+  prior: 0.075
   learning_rate: 0.004
   schedule: one_cycle
-  amsgrad: false
+  optimiser: muon
   weight_decay: 0.05
   gap: 1.5
 

@@ -18,9 +18,10 @@ model:
   dropout: 0.2
   clip_pooling: linear_softmax
   beta: 0.0
+  prior: 0.075
   learning_rate: 0.002
   schedule: one_cycle
-  amsgrad: false
+  optimiser: muon
   weight_decay: 0.05
   gap: 1.5
 

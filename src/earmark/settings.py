@@ -1,6 +1,10 @@
 """The base of every group of settings."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Text = Annotated[str, Field(coerce_numbers_to_str=True)]  # a folder or class called 2016 arrives as a number
 
 
 class Settings(BaseModel):

@@ -13,7 +13,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from earmark.errors import InputError
 
@@ -44,12 +44,10 @@ def launch(name: str, task: Callable[[DictConfig], Any], argv: list[str]) -> Non
 def plain(config: DictConfig) -> dict[str, Any]:
     try:
         return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
+    except MissingMandatoryValue as error:
+        raise InputError(f"{error.full_key} is not set. Add {error.full_key}=... to the command.") from None
     except OmegaConfBaseException as error:
-        missing = OmegaConf.is_missing(OmegaConf.select(config, error.full_key.rpartition(".")[0]), error.key)
-        remedy = (
-            f"is not set. Add {error.full_key}=... to the command." if missing else str(error).splitlines()[0]
-        )
-        raise InputError(f"{error.full_key} {remedy}") from None
+        raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
 
 
 def output_folder() -> Path:

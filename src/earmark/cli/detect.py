@@ -135,7 +135,7 @@ def _named(given: list[Path]) -> dict[str, Path]:
     """Files by their names in the results: relative to the folder given, or as typed where those would clash."""
     from earmark.formats.audio import find_audio
 
-    names = {}
+    names: dict[Path, str] = {}
     for path in given:
         if not path.exists():
             raise InputError(f"{path} does not exist.")

@@ -1,7 +1,7 @@
 """Labelled scenes composed from isolated events and background."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -30,7 +30,7 @@ def compose(
     background: np.ndarray,
     sounds: Iterable[tuple[str, np.ndarray]],
     rate: int,
-    levels: Sequence[float],
+    levels: tuple[float, float],
 ) -> tuple[np.ndarray, tuple[Event, ...]]:
     """Add sounds at random times and levels. One that would touch another of its class is left out."""
     mixed, events = unit(background), list[Event]()

@@ -46,6 +46,10 @@ class Corpus:
 
 
 def reference(part: Iterable[Recording]) -> pd.DataFrame:
-    """The event table of strongly labelled recordings."""
-    rows = [(r.name, *event) for r in part for event in r.events or [(None, None, None)]]
+    """The event table of labelled recordings. Tags are rows without times."""
+    rows = [
+        (r.name, *event)
+        for r in part
+        for event in r.events or [(None, None, tag) for tag in r.tags or [None]]
+    ]
     return pd.DataFrame(rows, columns=COLUMNS).astype({"onset": float, "offset": float})

@@ -14,12 +14,11 @@ from earmark.corpus.dcase2016 import TUT_FOLDS, read_task2, read_tut2016
 from earmark.corpus.demo import demo
 from earmark.corpus.desed import read_desed
 from earmark.corpus.folder import read_folder
-from earmark.settings import Settings
+from earmark.corpus.last_resort import validate_anyhow
+from earmark.settings import Settings, Text
 
-# A folder called 2016 arrives as a number.
 Root = Annotated[
-    str,
-    Field(coerce_numbers_to_str=True),
+    Text,
     AfterValidator(lambda root: str(Path(root).expanduser().absolute())),
 ]
 
@@ -61,6 +60,10 @@ class Folder(Layout):
             seed=self.seed,
             label_column=self.label_column,
         )
+
+    def corpus(self) -> Corpus:
+        corpus = super().corpus()
+        return corpus if corpus.validation else validate_anyhow(corpus, self.validation_share, self.seed)
 
 
 class Desed(Layout):

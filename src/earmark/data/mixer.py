@@ -54,10 +54,16 @@ class Mixer:
         )
 
     def waveforms(self, scenes: Sequence[Scene], length: int) -> Tensor:
-        mixed = torch.zeros(len(scenes), length)
-        for row, scene in enumerate(scenes):
-            for (source, start, stop), at, gain in scene.pieces:
-                mixed[row, at : at + stop - start].add_(self.store[source][start:stop], alpha=gain)
+        mixed = torch.empty(len(scenes), length)
+        for row, scene in zip(mixed, scenes, strict=True):
+            pieces = iter(scene.pieces)
+            # Memory is the limit, so the first piece is written, not added to zeros.
+            (source, start, stop), at, gain = next(pieces)
+            torch.mul(self.store[source][start:stop], gain, out=row[at : at + stop - start])
+            if stop - start < length:
+                row[:at], row[at + stop - start :] = 0, 0
+            for (source, start, stop), at, gain in pieces:
+                row[at : at + stop - start].add_(self.store[source][start:stop], alpha=gain)
         return mixed
 
 

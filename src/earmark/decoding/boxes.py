@@ -15,9 +15,9 @@ from earmark.decoding.threshold import Score, Seconds, half_width
 from earmark.events import Spans
 
 Ratio = Annotated[float, Field(ge=1)]
-# Two limits, in half step filters, make each frame's score depend on a bounded stretch, so that it streams.
-LONGEST_GAP = 8  # that can be merged; also how far into its neighbours it looks
-LONGEST_MEAN = 32  # on each side of a frame, in its box's mean score
+# Two limits, in frames, make each frame's score depend on a bounded stretch, so that it streams.
+LONGEST_GAP = 40  # that can be merged; also how far into its neighbours it looks
+LONGEST_MEAN = 96  # on each side of a frame, in its box's mean score
 UNIT = 2**24  # scores are summed as integers, which gives the same in any chunks
 
 
@@ -42,19 +42,17 @@ def box_scores(scores: np.ndarray, halves: np.ndarray, merge: np.ndarray) -> np.
     label = start // width
 
     # A gap closes if neither neighbour's highest score is γ times its lowest.
-    look = LONGEST_GAP * halves[label[1:]]
     lowest = _reduce(np.minimum, line, stop[:-1], start[1:])
-    before = _reduce(np.maximum, line, np.maximum(start[:-1], stop[:-1] - look), stop[:-1])
-    after = _reduce(np.maximum, line, start[1:], np.minimum(stop[1:], start[1:] + look))
-    stays = (np.maximum(before, after) >= merge[label[1:]] * lowest) | (start[1:] - stop[:-1] > look)
+    before = _reduce(np.maximum, line, np.maximum(start[:-1], stop[:-1] - LONGEST_GAP), stop[:-1])
+    after = _reduce(np.maximum, line, start[1:], np.minimum(stop[1:], start[1:] + LONGEST_GAP))
+    stays = (np.maximum(before, after) >= merge[label[1:]] * lowest) | (start[1:] - stop[:-1] > LONGEST_GAP)
     start, stop = start[np.append(True, stays)], stop[np.append(stays, True)]
 
     lengths, sums = stop - start, np.append(0, line.cumsum())
     frame = np.arange(lengths.sum()) + np.repeat(stop - lengths.cumsum(), lengths)
-    reach = np.repeat(LONGEST_MEAN * halves[start // width], lengths)
     low, high = (
-        np.maximum(start.repeat(lengths), frame - reach),
-        np.minimum(stop.repeat(lengths), frame + reach + 1),
+        np.maximum(start.repeat(lengths), frame - LONGEST_MEAN),
+        np.minimum(stop.repeat(lengths), frame + LONGEST_MEAN + 1),
     )
     boxes = np.zeros(len(line), np.float32)
     boxes[frame] = (sums[high] - sums[low]) / (high - low) / UNIT
@@ -76,7 +74,7 @@ class BoxDecoder(Decoder):
     threshold: tuple[Score, ...]
 
     def reach(self, hop: float) -> int:
-        return int(step_halves(self.step, hop).max()) * (LONGEST_MEAN + 2 * LONGEST_GAP + 2)
+        return LONGEST_MEAN + 2 * LONGEST_GAP + int(step_halves(self.step, hop).max()) + 2
 
     def scores(self, outputs: np.ndarray, hop: float) -> np.ndarray:
         return box_scores(outputs[:, 0], step_halves(self.step, hop), np.array(self.merge))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from math import prod
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -19,10 +19,10 @@ from earmark.errors import InputError
 from earmark.events import Spans
 from earmark.metrics.counts import class_counts, class_merit
 from earmark.metrics.scoring import Scoring
-from earmark.settings import Settings
+from earmark.settings import Settings, Text
 
 MOST_CANDIDATES = 100_000
-AUTO_FRAMES = {"median": (0, 3, 7, 15), "gap": (0, 8), "step": (4, 8, 12)}  # what `auto` tunes over
+AUTO_FRAMES = {"median": (0, 3, 7, 15), "gap": (0, 8), "step": (2, 4, 8, 16, 32)}  # what `auto` tunes over
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ class Decoding(Settings):
 
 
 T = TypeVar("T")
-Given = T | list[T] | dict[Annotated[str, Field(coerce_numbers_to_str=True)], T]
+Given: TypeAlias = T | list[T] | dict[Text, T]
 Auto = Literal["auto"]
 
 

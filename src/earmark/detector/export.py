@@ -6,6 +6,7 @@ import warnings
 from copy import deepcopy
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -48,7 +49,7 @@ def export(detector: Detector, path: Path) -> None:
     }
     program.model.metadata_props.update({key: json.dumps(value) for key, value in metadata.items()})
     for node in program.model.graph.all_nodes():
-        node.metadata_props.clear()  # stack traces, with this machine's paths
+        node.metadata_props.clear()  # stack traces, with the user's own paths
     with atomic(path) as partial:
         partial.write_bytes(program.model_proto.SerializeToString())
 
@@ -59,7 +60,7 @@ class _Scores(nn.Module):
         self.network = deepcopy(network).cpu()
         for layer in self.network.context:
             if isinstance(layer, Recurrence):
-                layer.layer = _OnnxRecurrence(layer.layer)
+                layer.layer = _OnnxRecurrence(layer.layer)  # type: ignore[assignment]
 
     def forward(self, waveforms: Tensor) -> tuple[Tensor, Tensor]:
         outputs = self.network(waveforms)
@@ -69,7 +70,7 @@ class _Scores(nn.Module):
 class _OnnxRecurrence(nn.Module):
     """ONNX's own LSTM or GRU operator. Tracing torch's through time takes half a minute."""
 
-    def __init__(self, layer: nn.Module) -> None:
+    def __init__(self, layer: nn.GRU | nn.LSTM) -> None:
         super().__init__()
         self.operator, self.size = type(layer).__name__, layer.hidden_size
         gates = [0, 3, 1, 2] if self.operator == "LSTM" else [1, 0, 2]  # ONNX's order, in torch's numbers
@@ -85,7 +86,7 @@ class _OnnxRecurrence(nn.Module):
 
     def forward(self, features: Tensor) -> tuple[Tensor]:
         batch, frames, _ = features.shape
-        attributes = {"direction": "bidirectional", "hidden_size": self.size}
+        attributes: dict[str, Any] = {"direction": "bidirectional", "hidden_size": self.size}
         if self.operator == "GRU":
             attributes["linear_before_reset"] = 1
         inputs, shape = (features.transpose(0, 1), *self.weights), (frames, 2, batch, self.size)

@@ -146,7 +146,7 @@ def _build(description: _Single | _Fused, states: Iterator[dict[str, Tensor]]) -
     with torch.random.fork_rng(
         []
     ):  # initial weights, overwritten at once, must not disturb the caller's seed
-        module = MODELS[description.model.kind](description.model, len(description.classes))  # type: ignore[arg-type]
+        module = MODELS[description.model.kind](description.model, len(description.classes))
     module.load_state_dict(next(states))
     model: Model = module.eval()
     return Single(model, description.decoder, description.classes)

@@ -24,7 +24,7 @@ def heard_in_batches(
     """
     limit = batch_seconds(detector.models[0])
     groups: list[list[Path | None]] = []
-    seconds = limit
+    seconds = 0.0
     for path, duration in zip(paths, durations, strict=True):
         if seconds + duration > limit or not groups:
             groups.append([])
@@ -33,7 +33,7 @@ def heard_in_batches(
         seconds += duration
     rates = {model.sample_rate for model in detector.models}
     with ThreadPoolExecutor(1) as pool:
-        decoding = (pool.submit(list, (path and _decode(path, rates) for path in group)) for group in groups)
+        decoding = (pool.submit(_decode_all, group, rates) for group in groups)
         ahead = next(decoding, None)
         while ahead is not None:
             decoded, ahead = ahead.result(), next(decoding, None)
@@ -48,6 +48,10 @@ def heard_in_batches(
                     if isinstance(item, tuple)
                     else item
                 )
+
+
+def _decode_all(group: list[Path | None], rates: set[int]) -> list[Decoded | InputError | None]:
+    return [_decode(path, rates) if path else None for path in group]
 
 
 def _decode(path: Path, rates: set[int]) -> Decoded | InputError:

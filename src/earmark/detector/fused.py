@@ -24,7 +24,7 @@ class Fused(Detector):
         decoder: Decoder | None,
         classes: Iterable[str],
     ) -> None:
-        used = weights.any(1)
+        used = weights.sum(1) > 0
         self.members = [member for member, needed in zip(members, used, strict=True) if needed]
         self.weights, self.decoder, self.classes = weights[used], decoder, tuple(classes)
         self.models = [model for member in self.members for model in member.models]

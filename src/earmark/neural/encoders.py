@@ -5,12 +5,13 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+Pair = tuple[int, int]
 
-def _convolution(inputs: int, outputs: int, stride: tuple[int, int] = (1, 1)) -> list[nn.Module]:
-    # A kernel of stride + 2 keeps each output centred on the frames that it stands for.
-    convolution = nn.Conv2d(inputs, outputs, (stride[0] + 2, stride[1] + 2), stride, padding=1, bias=False)
+
+def _convolution(inputs: int, outputs: int, kernel: Pair = (3, 3), stride: Pair = (1, 1)) -> list[nn.Module]:
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding=1, bias=False)
     nn.init.xavier_uniform_(convolution.weight)
-    convolution.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    convolution.to(memory_format=torch.channels_last)
     return [convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
 
 
@@ -38,19 +39,15 @@ class Cnn9(nn.Module):
 
 
 class Slim(nn.Module):
-    """Shrinks the spectrogram in its first layer, where CNN9 spends most of a CPU's time for little."""
+    """Five convolutions that shrink the spectrogram by their strides, for a quarter of the work of a quarter-width CNN9."""
 
     def __init__(self, bands: int, views: int, width: float, time_pooling: int, pooling: str) -> None:
         super().__init__()
-        channels, pool = (
-            _scaled((32, 32, 64, 96, 128), width),
-            nn.MaxPool2d if pooling == "max" else nn.AvgPool2d,
-        )
-        self.layers = nn.Sequential(*_convolution(views, channels[0], (min(time_pooling, 2), 2)))
-        for block, (before, after) in enumerate(pairwise(channels), 1):
-            self.layers.extend(_convolution(before, after))
-            if block < 4:
-                self.layers.append(pool((2 if 2**block < time_pooling else 1, 2), ceil_mode=True))
+        channels, self.layers = _scaled((32, 32, 64, 96, 128), width), nn.Sequential()
+        for layer, (before, after) in enumerate(pairwise([views, *channels])):
+            step = 2 if 2**layer < time_pooling else 1
+            # A kernel of stride + 2 keeps each output centred on the frames that it stands for.
+            self.layers.extend(_convolution(before, after, (step + 2, 3), (step, 2 if layer < 4 else 1)))
         self.size = channels[-1]
 
     def forward(self, views: Tensor) -> Tensor:
@@ -71,4 +68,4 @@ class Bands(nn.Module):
         return self.pool(views.flatten(2))
 
 
-ENCODERS = {"cnn9": Cnn9, "slim": Slim, "none": Bands}
+ENCODERS: dict[str, type[Cnn9 | Slim | Bands]] = {"cnn9": Cnn9, "slim": Slim, "none": Bands}

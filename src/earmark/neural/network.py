@@ -19,12 +19,14 @@ class Architecture(Head):
     levels: Literal["absolute", "relative"]
     encoder: Literal["cnn9", "slim", "none"]
     width: float = Field(gt=0, le=4)
-    pooling: Literal["max", "average"]
+    pooling: Literal["max", "average", "stride"]
 
     @model_validator(mode="after")
-    def _has_layers(self) -> Self:
+    def _consistent(self) -> Self:
         if self.encoder == "none" and not self.recurrent_layers:
             raise ValueError("a network needs an encoder or recurrent_layers")
+        if (self.encoder == "slim") != (self.pooling == "stride"):
+            raise ValueError("pooling=stride goes with encoder=slim, and only it does")
         return self
 
 

@@ -17,7 +17,7 @@ FRAMES = (0.004, 0.064)  # seconds: the shortest and the longest output frame
 FRAMES_A_CLIP = 156.25  # 10 s of the longest frames
 LONGEST_CLIP = 30.0
 PASSES = {"cpu": 100, "mps": 100, "cuda": 400}  # over the labelled audio
-STEPS = {"cpu": (400, 4000), "mps": (400, 4000), "cuda": (1000, 10_000)}
+STEPS = {"cpu": (400, 4000), "mps": (400, 4000), "cuda": (1000, 7000)}
 ISOLATED_WORTH = 20  # an isolated event counts this many times its length: each draw composes a new scene
 
 log = logging.getLogger(__name__)

@@ -25,16 +25,17 @@ from earmark.metrics.scoring import Scoring
 from earmark.neural.network import Architecture
 from earmark.neural.pretrained import PretrainedArchitecture
 from earmark.neural.pretrained_families import OwnFeatures
-from earmark.settings import Settings
+from earmark.settings import Settings, Text
 from earmark.training.forest_recipe import ForestRecipe
 from earmark.training.teacher import TeacherSettings
 
 
 class Learning(Settings):
     beta: float = Field(ge=0, le=1)
+    prior: float = Field(gt=0, lt=1)
     learning_rate: float = Field(gt=0)
     schedule: Literal["steps", "one_cycle"]
-    amsgrad: bool
+    optimiser: Literal["adam", "amsgrad", "muon"]
     weight_decay: float = Field(ge=0)
     gap: float = Field(ge=0)
 
@@ -102,7 +103,7 @@ class LoggerConfig(Settings):
 class FuseConfig(DataConfig, LoggerConfig):
     scoring: Scoring
     fusion: AnyFusion
-    members: list[Annotated[str, Field(coerce_numbers_to_str=True)]]
+    members: list[Text]
     overwrite: bool
 
     @model_validator(mode="after")
@@ -114,7 +115,7 @@ class FuseConfig(DataConfig, LoggerConfig):
 
 class TrainConfig(FuseConfig):
     seed: int = Field(ge=0, lt=2**32)
-    init_from: Annotated[str, Field(coerce_numbers_to_str=True)] | None
+    init_from: Text | None
     model: AnyModel
     features: AnyFeatures
     augmentation: dict[str, AnyAugmentation]
@@ -165,6 +166,4 @@ def _explain(given: Any, error: Any) -> str:
         return f"Nothing reads {key}. Beside it are: {', '.join(name for name in known if name != path[-1])}."
     if error["type"] == "missing":
         return f"{'.'.join([*path, error['loc'][-1]])} is not set."
-    if given == "???":
-        return f"{key} is not set. Add {key}=... to the command."
     return f"{key or 'The config'}: {message}." if isinstance(given, dict) else f"{key}={given}: {message}."

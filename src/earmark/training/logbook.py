@@ -51,7 +51,7 @@ def log_pictures(logger: Logger, sections: dict[str, list[Picture]]) -> None:
 
 def log_results(logger: Logger, metrics: dict[str, Any], folder: Path) -> None:
     """The final scores, overall and for each class, and for W&B the detector too."""
-    flat = {}
+    flat: dict[str, float] = {}
     for part, scores in metrics.items():
         groups = {"": scores} | {f"classes/{name}/": own for name, own in scores["classes"].items()}
         for prefix, group in groups.items():

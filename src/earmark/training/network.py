@@ -32,12 +32,13 @@ from earmark.training import teacher
 from earmark.training.config import NetworkRecipe, PretrainedRecipe, TrainConfig
 from earmark.training.fine_tuning import take_over
 from earmark.training.module import DetectorModule
+from earmark.training.optimiser import Optimiser
 from earmark.training.pseudo_labels import TaggingThenDetection
 
 STANDARDISING_CLIPS = 256
 COMPILING_PAYS = 1500  # steps
 WARM_UP = 0.1  # of the steps, in the one-cycle schedule
-CURVES = ("event_f1_macro", "segment_f1_macro", "segment_er")
+CURVES = ("event_f1_macro", "segment_f1_macro", "segment_er", "tagging_f1_macro")
 
 
 class NetworkModule(DetectorModule):
@@ -76,6 +77,7 @@ class NetworkModule(DetectorModule):
                 raise InputError(
                     "wav2vec2 has no spectrogram to distort. Use 'augmentation=[event_mix,background_mix]'."
                 )
+        torch.nn.init.constant_(network.head.bias, math.log(self.recipe.prior / (1 - self.recipe.prior)))
         if config.init_from:
             take_over(network, self.classes, config.init_from)
         return network
@@ -95,16 +97,21 @@ class NetworkModule(DetectorModule):
 
     def configure_optimizers(self) -> Any:
         recipe = self.recipe
-        encoder = list(self.network.encoder.parameters())
-        rest = [weight for name, weight in self.network.named_parameters() if not name.startswith("encoder.")]
-        optimizer = torch.optim.AdamW(
-            [
-                {"params": encoder, "lr": getattr(recipe, "encoder_learning_rate", recipe.learning_rate)},
-                {"params": rest},
-            ],
-            recipe.learning_rate,
+        groups: dict[tuple[float, bool], list[Tensor]] = {}
+        for name, weight in self.network.named_parameters():
+            pretrained = isinstance(recipe, PretrainedRecipe) and name.startswith("encoder.")
+            rate = getattr(recipe, "encoder_learning_rate" if pretrained else "learning_rate")
+            hidden = (
+                weight.ndim > 1
+                and min(weight.shape[:2]) > 2
+                and not pretrained
+                and not name.startswith("head.")
+            )
+            groups.setdefault((rate, hidden and recipe.optimiser == "muon"), []).append(weight)
+        optimizer = Optimiser(
+            [{"params": weights, "lr": rate, "orthogonal": muon} for (rate, muon), weights in groups.items()],
             weight_decay=recipe.weight_decay,
-            amsgrad=recipe.amsgrad,
+            amsgrad=recipe.optimiser == "amsgrad",
             fused=True,
         )
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: self.rate_factor(step))
@@ -220,7 +227,7 @@ class NetworkModule(DetectorModule):
     def conclude(self, data: SoundDataModule) -> Conclusion:
         network, part, decoding = self.final.eval(), data.corpus.validation, self.decoding
         detector = Single(network, self.decoder, self.classes)
-        if not decoding.tuned:
+        if not decoding.tuned or not any(recording.events for recording in part):
             return Conclusion(detector, held_out(detector, part))
         outputs = part_outputs([network], part)
         heard = trial(part, (o[network] for o in outputs), detector.hop, self.classes, self.config.scoring)

@@ -1,6 +1,7 @@
 """One run, from settings to a folder with a detector and its scores."""
 
 import logging
+import shlex
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -45,7 +46,7 @@ def read_corpus(given: dict[str, Any]) -> Corpus:
             raise InputError("Only a forest alone pools the official folds. Validate on one: data.fold=1.")
     elif not corpus.validation:
         raise InputError(
-            "The corpus has no strongly labelled recordings to validate on. Add some in validation/."
+            "The corpus has too few labelled recordings to validate on. Add some in validation/."
         )
     return corpus
 
@@ -79,7 +80,12 @@ def train(given: dict[str, Any], folder: Path, group: str | None = None) -> dict
             data.epoch_ends = module.epoch_ends()
             trainer = make_trainer(module, config.trainer, folder, logger)
             checkpoint = folder / CHECKPOINT if (folder / CHECKPOINT).exists() else None
-            trainer.fit(module, data, ckpt_path=checkpoint, weights_only=True)
+            try:
+                trainer.fit(module, data, ckpt_path=checkpoint, weights_only=True)
+            except (KeyboardInterrupt, SystemExit):  # Lightning turns Ctrl-C into the latter
+                resume = shlex.quote(f'resume="{folder}"')
+                log.info(f"Stopped. To go on from the last checkpoint: earmark train {resume}")
+                raise
             if not first_rank:
                 return None
             module.to(trainer.strategy.root_device)

@@ -1,0 +1,83 @@
+"""Corpora and detectors for the benchmarks, made on first use. Nothing was tuned on them."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+from timing import EARMARK, Timing, command
+
+from earmark.corpus.composed import compose
+from earmark.corpus.synthesis import RATE, SOUNDS, noise
+
+SAMPLE_RATE, SECONDS = 32_000, 10
+SIZES = (100, 1000)  # clips
+ROOT = Path(os.environ.get("EARMARK_BENCH", "outputs/bench")).absolute()
+MODELS = {
+    "default": ["trainer.max_steps=100"],
+    "cnn9": ["model=cnn9", "model.width=0.25", "batch.size=8", "trainer.max_steps=30"],
+    "crnn": ["model=crnn", "model.width=0.25", "batch.size=8", "trainer.max_steps=30"],
+    "rnn": ["model=rnn", "model.width=0.25", "batch.size=8", "trainer.max_steps=30"],
+    "forest": ["model=forest", "augmentation=none", "model.tests=2000"],
+}
+
+
+@cache
+def corpus(clips: int) -> Path:
+    """A `folder` corpus of 10 s scenes at 32 kHz: that many to train on, and as many to validate on."""
+    root = ROOT / f"corpus_{clips}"
+    if not (root / ".whole").exists():
+        rng = np.random.default_rng(clips)
+        sounds = [(name, soxr.resample(SOUNDS[name](rng), RATE, SAMPLE_RATE)) for name in list(SOUNDS) * 20]
+        beds = noise(rng, 6 * SECONDS * SAMPLE_RATE, SAMPLE_RATE)
+        for part in "train", "validation":
+            (root / part).mkdir(parents=True, exist_ok=True)
+            for number in range(clips):
+                chosen = [sounds[i] for i in rng.integers(len(sounds), size=4)]
+                bed = beds[rng.integers(5 * SECONDS * SAMPLE_RATE) :][: SECONDS * SAMPLE_RATE]
+                mixed, events = compose(rng, bed, chosen, SAMPLE_RATE, (-6, 12))
+                soundfile.write(root / part / f"{number}.wav", 0.01 * mixed, SAMPLE_RATE)
+                (root / part / f"{number}.txt").write_text(
+                    "".join(f"{a:.4f}\t{b:.4f}\t{c}\n" for a, b, c in events)
+                )
+        (root / ".whole").touch()
+    return root
+
+
+def recording(minutes: int) -> Path:
+    """The small corpus's scenes end to end, over and over."""
+    path = ROOT / f"{minutes}_minutes.wav"
+    if not path.exists():
+        scenes = [
+            soundfile.read(file, dtype="int16")[0] for file in corpus(SIZES[0]).glob("validation/*.wav")
+        ]
+        with soundfile.SoundFile(path.with_suffix(".part"), "w", SAMPLE_RATE, 1, format="WAV") as out:
+            for number in range(minutes * 60 // SECONDS):
+                out.write(scenes[number % len(scenes)])
+        path.with_suffix(".part").rename(path)
+    return path
+
+
+def settings(clips: int) -> list[str]:
+    return ["data=folder", f'data.root="{corpus(clips)}"', "logger=csv"]
+
+
+def train(model: str, clips: int, *more: str) -> Timing:
+    folder = f'hydra.run.dir="{ROOT / f"{model}_{clips}"}"'
+    return command(*EARMARK, "train", *MODELS[model], *settings(clips), "trainer.epochs=1", folder, *more)
+
+
+def detector(model: str) -> Path:
+    """A run's folder. `fusion` is the mean of the default network and the forest."""
+    folder = ROOT / f"{model}_{SIZES[0]}"
+    if not (folder / "metrics.json").exists():
+        if model == "fusion":
+            members = f'members=["{detector("default")}","{detector("forest")}"]'
+            command(
+                *EARMARK, "fuse", "fusion=mean", members, *settings(SIZES[0]), f'hydra.run.dir="{folder}"'
+            )
+        else:
+            train(model, SIZES[0])
+    return folder
