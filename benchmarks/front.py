@@ -22,9 +22,9 @@ from earmark.corpus.layouts import read_layout
 from earmark.data.augmentation import EventAddition
 from earmark.data.crops import BatchSettings
 from earmark.data.module import SoundDataModule
+from earmark.detector.heap import keep_freed_memory
 from earmark.features.gammatone import GammatoneCepstra, GammatoneSettings
 from earmark.features.log_mel import LogMel, LogMelSettings
-from earmark.training.engine import keep_freed_memory
 
 ADDITION = EventAddition(kind="event_addition", probability=1, seconds=None)
 LENGTH = SECONDS * SAMPLE_RATE

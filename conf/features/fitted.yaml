@@ -6,5 +6,6 @@ defaults:
 sample_rate: auto
 window: auto
 hop: auto
+low: auto
 high: auto
 floor: -200

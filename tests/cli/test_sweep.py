@@ -59,6 +59,13 @@ def test_jobs_return_their_validation_score_to_the_sweeper(tmp_path, monkeypatch
     assert [job.return_value for job in returned] == [expected, float("inf")]
 
 
+def test_a_swept_group_takes_keys_that_its_default_lacks_but_no_typos(tmp_path, capsys):
+    train(tmp_path, "-m", "model=cnn9,rnn", "decoding.peak=0.8")
+    assert earmark.load(tmp_path / "1").decoder.peak[0] == 0.8
+    train(tmp_path / "typo", "-m", "decoding.peek=0.8", status=1)
+    assert "Nothing reads decoding.peek" in capsys.readouterr().err
+
+
 def sweep(folder, *overrides):
     command = [
         sys.executable,

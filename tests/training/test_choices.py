@@ -27,6 +27,7 @@ def test_frames_resolve_the_collar_and_the_short_events():
 def test_the_band_follows_the_audio():
     assert chosen(rate=8000)["features"]["high"] == 3500
     assert chosen()["features"]["sample_rate"] == 32000
+    assert chosen(rate=256_000)["features"]["high"] == 112_000
 
 
 def test_steps_grow_with_the_corpus_and_clips_hold_the_tagged_recordings():

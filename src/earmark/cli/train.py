@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import shutil
 import sys
 from functools import partial
@@ -33,6 +34,9 @@ def main(argv: list[str]) -> int:
     mailbox, SweepWatcher.folder = f".jobs-{uuid4().hex}", None
     # A resumed run goes on in its own folder.
     argv = [*(f"hydra.run.dir={a.removeprefix('resume=')}" for a in argv if a.startswith("resume=")), *argv]
+    if {"-m", "--multirun"} & set(argv):
+        # Hydra first composes the defaults of swept groups, which may lack the key. Each job checks its own keys.
+        argv = [f"++{word}" if re.match(r"(?!hydra\.)\w+(\.\w+)+=", word) else word for word in argv]
     try:
         launch("train", partial(_job, mailbox), argv)
     finally:

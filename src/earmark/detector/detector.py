@@ -11,6 +11,7 @@ import torch
 
 from earmark.decoding.decoder import Decoder
 from earmark.decoding.stream import DecoderStream
+from earmark.detector.heap import return_freed_memory
 from earmark.detector.samples import Audio, Samples, checked_rate, mono, opened, regrouped
 from earmark.detector.windows import Model, WindowStream
 from earmark.errors import InputError
@@ -20,6 +21,7 @@ from earmark.formats.audio import Resampler
 OnScores = Callable[[np.ndarray, float], None]
 Outputs = Mapping[Model, np.ndarray | None]
 RESAMPLER_LAG = 0.25  # seconds; the resampler holds back less than this
+TIDY_SECONDS = 240
 BLOCK_SECONDS = 60  # heard at once: enough to fill a batch of windows
 
 
@@ -113,6 +115,8 @@ class Stream:
     def hear(self, block: np.ndarray, last: bool) -> Spans:
         if self._finished:
             raise InputError("This stream has finished. Start another with detector.stream().")
+        if self._samples % (period := TIDY_SECONDS * self.sample_rate) + len(block) >= period:
+            return_freed_memory()
         self._samples, self._finished = self._samples + len(block), last
         seconds = self._samples / self.sample_rate
         heard = {rate: resampler.push(block, last) for rate, resampler in self._resamplers.items()}

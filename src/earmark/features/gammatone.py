@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Literal
 
 import torch
-from pydantic import Field, model_validator
+from pydantic import Field
 from torch import Tensor, nn
 
-from earmark.features.spectrum import CPU_SAMPLES, frames
+from earmark.features.spectrum import CPU_SAMPLES, Framing, frames
 from earmark.settings import Settings
 
 FLOOR = 1e-6
 SETTLING_SECONDS = 4  # after which the noise estimate no longer depends on where it started
-LONGEST_WINDOW = 2**15  # samples
 GPU_SAMPLES = 2**26
 
 
@@ -22,27 +21,11 @@ class NoiseSubtraction(Settings):
     floor: float = Field(ge=0, le=100)  # of the logarithm, in times the training background's magnitude
 
 
-class GammatoneSettings(Settings):
+class GammatoneSettings(Framing):
     kind: Literal["gammatone"]
-    sample_rate: int = Field(ge=1000, le=384_000)
-    window: float = Field(gt=0, le=1)
     hop: float = Field(ge=0.0005, le=1)
     bands: int = Field(ge=2, le=256)
-    low: float = Field(ge=0)
-    high: float
     noise: NoiseSubtraction | None
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if not self.low < self.high <= self.sample_rate / 2:
-            raise ValueError(
-                f"high must lie between low and half the sample rate, {self.sample_rate / 2:g} Hz"
-            )
-        if not 8 / self.sample_rate <= self.hop <= self.window <= 64 * self.hop:
-            raise ValueError("hop (in seconds) must be 8 samples or more, and window 1 to 64 times the hop")
-        if self.window * self.sample_rate > LONGEST_WINDOW:
-            raise ValueError(f"window must hold at most {LONGEST_WINDOW:,} samples")
-        return self
 
 
 class GammatoneCepstra(nn.Module):

@@ -1,38 +1,22 @@
 """Log-mel spectrograms."""
 
 import warnings
-from typing import Literal, Self
+from typing import Literal
 
 import torch
-from pydantic import Field, model_validator
+from pydantic import Field
 from torch import Tensor, nn
 from torchaudio.functional import melscale_fbanks
 
-from earmark.features.spectrum import band_power, nonzero_blocks
-from earmark.settings import Settings
+from earmark.features.spectrum import Framing, band_power, nonzero_blocks
 
 LONGEST_PADDING = 4096
 
 
-class LogMelSettings(Settings):
+class LogMelSettings(Framing):
     kind: Literal["log_mel"]
-    sample_rate: int = Field(ge=1000, le=384_000)
-    window: float = Field(gt=0, le=1)
-    hop: float = Field(gt=0, le=1)
     bands: int = Field(ge=8, le=512)
-    low: float = Field(ge=0)
-    high: float
     floor: float = Field(ge=-300, le=0)  # dB
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if not self.low < self.high <= self.sample_rate / 2:
-            raise ValueError(
-                f"high must lie between low and half the sample rate, {self.sample_rate / 2:g} Hz"
-            )
-        if not 8 / self.sample_rate <= self.hop <= self.window <= 64 * self.hop:
-            raise ValueError("hop (in seconds) must be 8 samples or more, and window 1 to 64 times the hop")
-        return self
 
 
 class LogMel(nn.Module):

@@ -1,16 +1,43 @@
 """The framed Fourier transform under every front end."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import torch
+from pydantic import Field, model_validator
 from torch import Tensor
 from torch.nn.functional import pad
 
+from earmark.settings import Settings
+
 # On a CPU, framing, transforming and reducing this many samples at a time stays in the cache.
 CPU_SAMPLES = 2**19
+LONGEST_WINDOW = 2**15  # samples
 BLOCK_BANDS = 16
 
 Block = tuple[slice, slice]  # bins, bands
+
+
+class Framing(Settings):
+    """What all front ends are told: times in seconds, frequencies in Hz."""
+
+    sample_rate: int = Field(ge=1000, le=384_000)
+    window: float = Field(gt=0, le=1)
+    hop: float = Field(gt=0, le=1)
+    low: float = Field(ge=0)
+    high: float
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.low < self.high <= self.sample_rate / 2:
+            raise ValueError(
+                f"high must lie between low and half the sample rate, {self.sample_rate / 2:g} Hz"
+            )
+        if not 8 / self.sample_rate <= self.hop <= self.window <= 64 * self.hop:
+            raise ValueError("hop (in seconds) must be 8 samples or more, and window 1 to 64 times the hop")
+        if self.window * self.sample_rate > LONGEST_WINDOW:
+            raise ValueError(f"window must hold at most {LONGEST_WINDOW:,} samples")
+        return self
 
 
 def frames(waveforms: Tensor, length: int, hop: int) -> Tensor:

@@ -39,7 +39,7 @@ class Cnn9(nn.Module):
 
 
 class Slim(nn.Module):
-    """Five convolutions that shrink the spectrogram by their strides, for a quarter of the work of a quarter-width CNN9."""
+    """Five strided convolutions, for a quarter of the work of a quarter-width CNN9."""
 
     def __init__(self, bands: int, views: int, width: float, time_pooling: int, pooling: str) -> None:
         super().__init__()

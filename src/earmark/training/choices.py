@@ -3,21 +3,27 @@
 import logging
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from copy import deepcopy
+from statistics import median_low
 from typing import Any
 
 import numpy as np
 
 from earmark.corpus.corpus import Corpus
 from earmark.metrics.scoring import Scoring
+from earmark.neural.pretrained_families import HOP, RATE
 from earmark.training.config import checked
 from earmark.training.engine import device_type
 
 FRAMES = (0.004, 0.064)  # seconds: the shortest and the longest output frame
 FRAMES_A_CLIP = 156.25  # 10 s of the longest frames
 LONGEST_CLIP = 30.0
-PASSES = {"cpu": 100, "mps": 100, "cuda": 400}  # over the labelled audio
-STEPS = {"cpu": (400, 4000), "mps": (400, 4000), "cuda": (1000, 7000)}
+ULTRASOUND = 96_000  # Hz; nobody records at a higher rate but for ultrasound
+BUDGETS = {
+    "cpu": (100, 400, 4000),
+    "cuda": (400, 1000, 7000),
+}  # passes over the labels; fewest and most steps
 ISOLATED_WORTH = 20  # an isolated event counts this many times its length: each draw composes a new scene
 
 log = logging.getLogger(__name__)
@@ -25,50 +31,54 @@ log = logging.getLogger(__name__)
 
 def resolve(given: dict[str, Any], corpus: Corpus) -> dict[str, Any]:
     """Each choice sees the earlier ones, and the user's own values in their place."""
-    config, chosen = deepcopy(given), []
-    device = device_type(given["trainer"]["accelerator"])
-    training = corpus.strong + corpus.isolated + corpus.tagged
-
-    def choose(group: str, key: str, value: Callable[[], object]) -> None:
-        if config[group].get(key) == "auto":
-            try:
-                config[group][key] = value()
-            except (TypeError, ValueError, KeyError, ArithmeticError):
-                return  # it follows from a bad value, which the check of the whole config names
-            chosen.append(f"{group}.{key}={config[group][key]}")
-
+    config, device = deepcopy(given), device_type(given["trainer"]["accelerator"])
     features, model, batch = config["features"], config["model"], config["batch"]
     frame = _frame(corpus, checked(Scoring, given["scoring"]))
-    choose(
-        "features",
-        "sample_rate",
-        lambda: min(32_000, int(np.percentile([r.sample_rate for r in training], 50, method="lower"))),
-    )
-    choose("features", "high", lambda: features["sample_rate"] * 7 / 16)
-    choose("features", "hop", lambda: frame / 2)
-    choose("features", "window", lambda: max(2 * features["hop"], 0.008))
-    choose(
-        "model", "time_pooling", lambda: 2 ** int(np.clip(round(math.log2(frame / features["hop"])), 0, 3))
-    )
-    choose("model", "width", lambda: 2.0 if device == "cuda" else 1.0)
-    choose("model", "clip_pooling", lambda: "max" if _has_times(corpus, config) else "features")
-    choose("batch", "size", lambda: 64 if device == "cuda" else 24)
-    choose("batch", "seconds", lambda: _clip(corpus, FRAMES_A_CLIP * features["hop"] * model["time_pooling"]))
-    labelled = sum(r.duration for r in corpus.strong + corpus.tagged) + ISOLATED_WORTH * sum(
-        r.duration for r in corpus.isolated
-    )
-    choose(
-        "trainer",
-        "max_steps",
-        lambda: int(
-            np.clip(round(PASSES[device] * labelled / batch["size"] / batch["seconds"], -2), *STEPS[device])
-        ),
-    )
-    if config["pseudo_labels"]:
-        choose("pseudo_labels", "tagger_steps", lambda: config["trainer"]["max_steps"])
+
+    def clip() -> float:
+        return float(FRAMES_A_CLIP * features.get("hop", HOP / RATE) * model["time_pooling"])
+
+    choices: dict[str, Callable[[], object]] = {
+        "features.sample_rate": lambda: _rate(corpus),
+        "features.low": lambda: _lowest(features["sample_rate"]),
+        "features.high": lambda: features["sample_rate"] * 7 / 16,
+        "features.hop": lambda: frame / 2,
+        "features.window": lambda: max(2 * features["hop"], 0.008),
+        "model.time_pooling": lambda: 2 ** int(np.clip(round(math.log2(frame / features["hop"])), 0, 3)),
+        "model.width": lambda: 2.0 if device == "cuda" else 1.0,
+        "model.clip_pooling": lambda: "max" if _has_times(corpus, config) else "features",
+        "batch.size": lambda: 64 if device == "cuda" else 24,
+        "batch.seconds": lambda: _clip(corpus, clip()),
+        "trainer.max_steps": lambda: _steps(corpus, batch["size"] * max(batch["seconds"], clip()), device),
+        "pseudo_labels.tagger_steps": lambda: config["trainer"]["max_steps"],
+    }
+    chosen = []
+    for name, choice in choices.items():
+        group, key = name.split(".")
+        if config[group] and config[group].get(key) == "auto":
+            # A choice that fails follows from a bad value, which the check of the whole config names.
+            with suppress(TypeError, ValueError, KeyError, ArithmeticError):
+                config[group][key] = choice()
+                chosen.append(f"{name}={config[group][key]}")
     if chosen:
         log.info(f"\nChosen for this corpus and {device}: {' '.join(chosen)}\n")
     return config
+
+
+def _rate(corpus: Corpus) -> int:
+    rate = median_low(r.sample_rate for r in corpus.strong + corpus.isolated + corpus.tagged)
+    return min(rate, 384_000 if rate > ULTRASOUND else 32_000)
+
+
+def _lowest(rate: int) -> float:
+    return rate / 64 if rate > ULTRASOUND else min(50, rate / 320)
+
+
+def _steps(corpus: Corpus, seconds_a_step: float, device: str) -> int:
+    labelled = sum(r.duration for r in corpus.strong + corpus.tagged)
+    labelled += ISOLATED_WORTH * sum(r.duration for r in corpus.isolated)
+    passes, fewest, most = BUDGETS.get(device, BUDGETS["cpu"])
+    return int(np.clip(round(passes * labelled / seconds_a_step, -2), fewest, most))
 
 
 def _frame(corpus: Corpus, scoring: Scoring) -> float:

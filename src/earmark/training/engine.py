@@ -1,8 +1,6 @@
 """Lightning's Trainer, set up for the machine."""
 
-import ctypes
 import multiprocessing
-import platform
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +23,6 @@ from earmark.training.curves import Curves
 from earmark.training.module import DetectorModule
 
 LOG_EVERY = 20  # steps; each log makes the host wait for the device
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
 def device_type(accelerator: str) -> str:
@@ -50,14 +47,6 @@ def launched_as_ranks() -> bool:
     return TorchElasticEnvironment.detect() or (
         SLURMEnvironment.detect() and SLURMEnvironment().world_size() > 1
     )
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc from handing each large tensor back to the system, only to fault it in again a step later."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL("libc.so.6").mallopt
-        mallopt(M_MMAP_MAX, 0)
-        mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def make_trainer(module: DetectorModule, settings: TrainerSettings, folder: Path, logger: Logger) -> Trainer:

@@ -7,7 +7,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
+from PIL import Image, ImageOps
 from pytorch_lightning.loggers import CSVLogger, Logger, WandbLogger
 from pytorch_lightning.utilities import rank_zero_only
 
@@ -44,7 +44,9 @@ def log_pictures(logger: Logger, sections: dict[str, list[Picture]]) -> None:
     """The report's pictures, for W&B. Its audio stays behind."""
     if isinstance(logger, WandbLogger):
         for name, pictures in sections.items():
-            images = [Image.open(BytesIO(picture.jpeg)) for picture in pictures]
+            images: list[Image.Image] = [Image.open(BytesIO(picture.jpeg)) for picture in pictures]
+            size = max((image.size for image in images), default=(0, 0))  # W&B wants them all alike
+            images = [ImageOps.pad(image, size, color="white", centering=(0, 0)) for image in images]
             captions = [picture.caption for picture in pictures]
             logger.log_image(f"report/{name}", images, caption=captions, file_type=["jpg"] * len(images))
 

@@ -16,6 +16,7 @@ from earmark.corpus.corpus import Corpus
 from earmark.data.module import SoundDataModule
 from earmark.detector.file import FILE_NAME, load, save
 from earmark.detector.findings import Conclusion, held_out
+from earmark.detector.heap import keep_freed_memory
 from earmark.errors import InputError
 from earmark.formats.writers import write_events
 from earmark.fusion.members import VALIDATION_EVENTS, find_members
@@ -23,7 +24,7 @@ from earmark.report.page import REPORT, Run, write_report
 from earmark.training.choices import resolve
 from earmark.training.config import DataConfig, FuseConfig, TrainConfig, checked
 from earmark.training.curves import read_curves
-from earmark.training.engine import keep_freed_memory, make_trainer
+from earmark.training.engine import make_trainer
 from earmark.training.folder import CHECKPOINT, CONFIG, METRICS, claimed, read_json, write_json
 from earmark.training.forest import ForestModule
 from earmark.training.logbook import log_pictures, log_results, logbook
