@@ -6,18 +6,13 @@ segments, depth and number of trees, and all 2,016 differences ready made.
 
 import argparse
 import json
-import os
-import resource
-import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import torch
 import yaml
+from timing import EARMARK, Timing, command, timed
 
 import earmark
 from earmark.corpus.layouts import read_layout
@@ -49,7 +44,9 @@ def main() -> None:
         run = args.run or whole_run(args.root, Path(scratch), device)
         detector, config = earmark.load(run, device), yaml.safe_load((run / "config.yaml").read_text())
 
-    seconds = timed(lambda: [detector.detect(recording.path) for recording in corpus.validation[:6]], 1)
+    seconds = timed(
+        lambda: [detector.detect(recording.path) for recording in corpus.validation[:6]], 1
+    ).seconds
     print(f"detection, from files: {sum(r.duration for r in corpus.validation[:6]) / seconds:.0f}x real time")
     cepstra = detector.model.cepstra
     features(cepstra, device)
@@ -67,38 +64,16 @@ def main() -> None:
     growing(segments.features, [resampled(typical, PEER_SEGMENTS // 10)], device)
     chosen = resampled(typical, PEER_SEGMENTS)
     ours = growing(segments.features, [chosen], device)
-    for name, seconds in () if args.no_peers else peers(segments.features, chosen).items():
+    for name, (seconds, *_) in () if args.no_peers else peers(segments.features, chosen).items():
         print(f"  {name}: {seconds:.1f} s, {seconds / ours:.1f}x ours")
-
-
-def timed(job: Callable[[], object], repeats: int = 3) -> float:
-    """The best of a few calls, after one that warms up and compiles."""
-    times = []
-    for _ in range(1 + repeats):
-        start = time.perf_counter()
-        job()
-        if torch.cuda.is_initialized():
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    return min(times[1:] or times)
 
 
 def whole_run(root: Path, scratch: Path, device: torch.device) -> Path:
     """From files to scores in a new process, with no audio decoded yet."""
     settings = [f'data.root="{root}"', f'hydra.run.dir="{scratch}/run"', f"trainer.accelerator={device.type}"]
-    command = [
-        sys.executable,
-        "-m",
-        "earmark",
-        "train",
-        "experiment=car_forest_task2",
-        "logger=csv",
-        *settings,
-    ]
-    environment = os.environ | {"EARMARK_CACHE": str(scratch / "cache")}
-    seconds = timed(lambda: subprocess.run(command, env=environment, check=True, capture_output=True), 0)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"whole run: {seconds:.0f} s, {peak / 1e9:.1f} GB")
+    words = *EARMARK, "train", "experiment=car_forest_task2", "logger=csv", *settings
+    whole = command(*words, EARMARK_CACHE=str(scratch / "cache"))
+    print(f"whole run: {whole.seconds:.0f} s, {whole.megabytes / 1024:.1f} GB")
     for part, scores in json.loads((scratch / "run/metrics.json").read_text()).items():
         print(f"  {part}: segment error rate {scores['segment_er']:.4f}, F1 {scores['segment_f1_micro']:.4f}")
     return scratch / "run"
@@ -113,7 +88,7 @@ def features(cepstra: GammatoneCepstra, device: torch.device) -> None:
     for clips in (1, 10):
         audio = torch.randn(clips, 10 * own.sample_rate, device=device)
         jobs = lambda x: cepstra(x, clean=True), cepstra, lambda x: theirs(x).log().mT @ cepstra.dct
-        ours, denoised, peer = (timed(lambda job=job, audio=audio: job(audio)) for job in jobs)
+        ours, denoised, peer = (timed(lambda job=job, audio=audio: job(audio)).seconds for job in jobs)
         print(
             f"cepstra of {10 * clips} s: {ours * 1e3:.1f} ms ({denoised * 1e3:.1f} with noise subtraction); "
             f"nnAudio {peer * 1e3:.1f} ms, {peer / ours:.1f}x ours"
@@ -137,12 +112,12 @@ def growing(x: torch.Tensor, classes: list[Examples], device: torch.device) -> f
         saplings = [Sapling.draw(own, 0.5, DEPTH, generator) for own in classes for _ in range(TREES)]
         grow(x, saplings, candidates, GAMMA, MIN_SEGMENTS, kernel_for(device)[0])
 
-    seconds = timed(job)
+    seconds = timed(job).seconds
     print(f"{TREES * len(classes)} trees on {len(classes[0].rows) // 2:,} segments each: {seconds:.2f} s")
     return seconds
 
 
-def peers(features: torch.Tensor, examples: Examples) -> dict[str, float]:
+def peers(features: torch.Tensor, examples: Examples) -> dict[str, Timing]:
     import lightgbm
     from sklearn.ensemble import ExtraTreesClassifier
 

@@ -11,18 +11,15 @@ import argparse
 import json
 import os
 import subprocess
-import sys
-import time
 import tracemalloc
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.ndimage import uniform_filter1d
+from timing import EARMARK, Timing, command, show, timed
 
 from earmark import evaluate
 from earmark.events import COLUMNS, FrameScores, Spans
@@ -36,15 +33,6 @@ from earmark.metrics.timeline import merged
 CLIPS, EVENTS, SECONDS = 1168, 4253, 10.0
 CLASSES = tuple(f"class{c}" for c in range(10))
 SCORING = Scoring.of("dcase2019")
-
-
-def timed(job: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
-    best = np.inf
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = job()
-        best = min(best, time.perf_counter() - start)
-    return best, result
 
 
 def names(clips: int) -> list[str]:
@@ -85,12 +73,13 @@ def frame_scores(events: Spans, clips: int, hop: float, seconds: float = SECONDS
     return {name: FrameScores(v, hop, seconds, CLASSES) for name, v in zip(names(clips), values, strict=True)}
 
 
-def show(what: str, ours: tuple[float, Any], peer: str = "", theirs: tuple[float, Any] | None = None) -> None:
-    line = f"{what:<58}{ours[0] * 1000:10.2f} ms"
-    if theirs:
-        gap = max(abs(ours[1][k] - v) for k, v in theirs[1].items() if isinstance(v, float))
-        line += f"   {peer} {theirs[0]:.2f} s, {theirs[0] / ours[0]:.0f}x; scores differ by {gap:.0e}"
-    print(line, flush=True)
+def beside(what: str, ours: Timing, peer: str, theirs: Timing | None) -> None:
+    if theirs is None:
+        return show(what, ours)
+    gap = max(
+        abs(ours.result[key] - value) for key, value in theirs.result.items() if isinstance(value, float)
+    )
+    return show(what, ours, {peer: theirs}, note=f"scores differ by {gap:.0e}")
 
 
 def events_part() -> None:
@@ -98,9 +87,14 @@ def events_part() -> None:
     for clips, count in (CLIPS, EVENTS), (10 * CLIPS, 10 * EVENTS):
         events = random_events(clips, count)
         tables = table(events, clips), table(jittered(events), clips)
-        theirs = timed(partial(official.official_scores, Comparison.of(*tables), SCORING), 1)
+        theirs = timed(partial(official.official_scores, Comparison.of(*tables), SCORING), 0)
         ours = timed(partial(evaluate, *tables))
-        show(f"event and segment scores, {clips} clips", ours, "sed_eval", (theirs[0], theirs[1][0]))
+        beside(
+            f"event and segment scores, {clips} clips",
+            ours,
+            "sed_eval",
+            theirs._replace(result=theirs.result[0]),
+        )
         show(f"the same with intervals, {clips} clips", timed(partial(evaluate, *tables, intervals=True), 1))
 
 
@@ -129,9 +123,11 @@ def points_part() -> None:
     reference = table(events, CLIPS)
     points = [table(jittered(events, share), CLIPS) for share in np.linspace(0.02, 1, 50)]
     comparison = Comparison.of(reference, None, points, durations=durations)
-    theirs = timed(partial(official.official_scores, comparison, SCORING), 1)
+    theirs = timed(partial(official.official_scores, comparison, SCORING), 0)
     ours = timed(partial(evaluate, reference, points, durations=durations))
-    show("PSDS1 and PSDS2, 50 operating points", ours, "psds_eval", (theirs[0], theirs[1][0]))
+    beside(
+        "PSDS1 and PSDS2, 50 operating points", ours, "psds_eval", theirs._replace(result=theirs.result[0])
+    )
 
 
 def thresholds_part() -> None:
@@ -139,7 +135,7 @@ def thresholds_part() -> None:
         events = random_events(clips, count)
         reference, scores = table(events, clips), frame_scores(events, clips, 0.064)
         ours = timed(partial(evaluate, reference, scores))
-        show(
+        beside(
             f"PSDS1 and PSDS2, all thresholds, {clips} clips",
             ours,
             "sed_scores_eval",
@@ -147,7 +143,7 @@ def thresholds_part() -> None:
         )
 
 
-def peer_psds(reference: pd.DataFrame, scores: dict[str, FrameScores]) -> tuple[float, Any] | None:
+def peer_psds(reference: pd.DataFrame, scores: dict[str, FrameScores]) -> Timing | None:
     if not (python := os.environ.get("EARMARK_SED_SCORES_PYTHON")):
         return None
     with TemporaryDirectory() as folder:
@@ -156,9 +152,9 @@ def peer_psds(reference: pd.DataFrame, scores: dict[str, FrameScores]) -> tuple[
         for name, s in scores.items():
             with score_writer(paths[1], name, s.classes, s.hop, overwrite=False) as write:
                 write(s.values, s.duration)
-        command = [python, Path(__file__).with_name("sed_scores_peer.py"), *paths]
-        result = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    return result.pop("seconds"), result
+        words = [python, Path(__file__).with_name("sed_scores_peer.py"), *paths]
+        result = json.loads(subprocess.run(words, check=True, stdout=subprocess.PIPE).stdout)
+    return Timing(result.pop("seconds"), 0, result)
 
 
 def fine_part() -> None:
@@ -183,11 +179,7 @@ def command_part(tables: list[Path] | None) -> None:
             )
             for path, spans in zip(tables, (events, jittered(events)), strict=True):
                 table(spans, CLIPS).to_csv(path, sep="\t", index=False)
-        command = [sys.executable, "-m", "earmark", "evaluate", *tables]
-        show(
-            "earmark evaluate, whole process",
-            timed(partial(subprocess.run, command, check=True, capture_output=True)),
-        )
+        show("earmark evaluate, whole process", command(*EARMARK, "evaluate", *tables, repeats=3))
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ from omegaconf import OmegaConf
 from safetensors.torch import load_file
 
 import earmark
+from earmark.cli import main
 from earmark.corpus.corpus import reference
 from earmark.corpus.layouts import read_layout
 from earmark.errors import InputError
@@ -101,10 +102,27 @@ def test_an_interrupted_run_resumes_with_the_classes_left(task2, finished, tmp_p
     assert same_detector(tmp_path, finished)
 
 
-def test_two_processes_give_the_forest_of_one(task2, finished, tmp_path):
-    metrics = train(tmp_path, *task2, "trainer.devices=2")
-    assert same_detector(tmp_path, finished)
-    assert metrics == json.loads((finished / "metrics.json").read_text())
+def test_two_processes_give_the_forest_of_one_inside_a_sweep(task2, finished, tmp_path):
+    assert (
+        main.run(["train", "-m", *SMALL, *TREES, *task2, "trainer.devices=2", f"hydra.sweep.dir={tmp_path}"])
+        == 0
+    )
+    assert same_detector(tmp_path / "0", finished)
+    assert (tmp_path / "0/metrics.json").read_text() == (finished / "metrics.json").read_text()
+
+
+def test_a_network_trains_on_isolated_events_and_background(office, tmp_path):
+    small = [
+        "data=dcase2016_task2",
+        f"data.root={office}",
+        "batch.size=8",
+        "batch.seconds=3",
+        "trainer.epochs=1",
+    ]
+    metrics = train(
+        tmp_path, *small, trees=["model.width=0.5", "trainer.max_steps=100", "augmentation=overlap_mix"]
+    )
+    assert metrics["test"]["segment_f1_micro"] > 0.8
 
 
 def test_task3_pools_folds_that_their_forests_never_heard(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """The `earmark` command. Each subcommand imports what it needs only when it runs."""
 
 import argparse
+import gc
 import os
 import sys
 from importlib import import_module
@@ -37,4 +38,10 @@ def run(argv: list[str]) -> int:
 
 
 def main() -> None:
-    sys.exit(run(sys.argv[1:]))
+    # Importing torch makes millions of objects that live to the end. Searching them for garbage, as they come and
+    # again on exit, takes a third of a short command's time.
+    if sys.argv[1:2] != ["train"]:  # where one uncollected cycle can hold a batch
+        gc.set_threshold(100_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

@@ -117,7 +117,12 @@ def load(path: str | PathLike[str], device: str | torch.device | None = None) ->
         raise InputError(
             f"{file} is no Earmark detector, or is damaged ({cause}). Use a run's {FILE_NAME}."
         ) from None
-    return detector.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    try:
+        return detector.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(
+            f"The device {device} cannot be used ({str(error).splitlines()[0]}). Try cpu."
+        ) from None
 
 
 def _describe(detector: Detector) -> _Single | _Fused:

@@ -83,10 +83,10 @@ def train(given: dict[str, Any], folder: Path, group: str | None = None) -> dict
             checkpoint = folder / CHECKPOINT if (folder / CHECKPOINT).exists() else None
             try:
                 trainer.fit(module, data, ckpt_path=checkpoint, weights_only=True)
-            except (KeyboardInterrupt, SystemExit):  # Lightning turns Ctrl-C into the latter
+            except (KeyboardInterrupt, SystemExit):  # Lightning turns Ctrl-C and SIGTERM into the latter
                 resume = shlex.quote(f'resume="{folder}"')
                 log.info(f"Stopped. To go on from the last checkpoint: earmark train {resume}")
-                raise
+                raise KeyboardInterrupt from None  # after SIGTERM, Lightning would exit as if all were well
             if not first_rank:
                 return None
             module.to(trainer.strategy.root_device)
