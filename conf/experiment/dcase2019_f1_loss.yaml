@@ -1,5 +1,5 @@
 # @package _global_
-# Table 1, "F1 loss function", which is also β = 0.9 in Table 2.
+# Table 1, "F1 loss function".
 defaults:
   - dcase2019_event_original
   - _self_
