@@ -79,6 +79,9 @@ class BoxDecoder(Decoder):
     def scores(self, outputs: np.ndarray, hop: float) -> np.ndarray:
         return box_scores(outputs[:, 0], step_halves(self.step, hop), np.array(self.merge))
 
+    def curves(self, outputs: np.ndarray, hop: float, scores: np.ndarray | None = None) -> np.ndarray:
+        return self.scores(outputs, hop) if scores is None else scores
+
     def thresholds(self) -> np.ndarray:
         return np.array(self.threshold)
 
@@ -87,5 +90,3 @@ class BoxDecoder(Decoder):
 
     def settled(self, runs: Runs, now: int, hop: float) -> np.ndarray:
         return runs.stop < now
-
-    curves = scores

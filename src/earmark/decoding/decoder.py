@@ -26,8 +26,8 @@ class Decoder(Settings):
         """Frame scores in [0, 1], (frames, classes)."""
 
     @abstractmethod
-    def curves(self, outputs: np.ndarray, hop: float) -> np.ndarray:
-        """What is thresholded, (frames, channels)."""
+    def curves(self, outputs: np.ndarray, hop: float, scores: np.ndarray | None = None) -> np.ndarray:
+        """What is thresholded, (frames, channels). A caller that has the `scores` passes them, to save the work."""
 
     @abstractmethod
     def thresholds(self) -> np.ndarray:

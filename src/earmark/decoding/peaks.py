@@ -71,7 +71,7 @@ class PeakDecoder(Decoder):
             np.maximum.at(scores[label], frames, confidence.repeat(sizes))
         return scores.T
 
-    def curves(self, outputs: np.ndarray, hop: float) -> np.ndarray:
+    def curves(self, outputs: np.ndarray, hop: float, scores: np.ndarray | None = None) -> np.ndarray:
         return outputs.transpose(0, 2, 1).reshape(len(outputs), -1)
 
     def thresholds(self) -> np.ndarray:

@@ -28,10 +28,13 @@ class DecoderStream:
             return self.nothing
         held = np.concatenate(self.held)
         new = slice(self.done - self.first, ready - self.first)
-        self.runs.append(Runs.over(self.decoder.curves(held, self.hop)[new], self.thresholds, self.done))
+        scores = self.decoder.scores(held, self.hop) if self.wants_scores else None
+        self.runs.append(
+            Runs.over(self.decoder.curves(held, self.hop, scores)[new], self.thresholds, self.done)
+        )
         dropped = max(0, new.stop - self.reach)
         self.held, self.first, self.done = [held[dropped:]], self.first + dropped, ready
-        return self.decoder.scores(held, self.hop)[new] if self.wants_scores else self.nothing
+        return self.nothing if scores is None else scores[new]
 
     def spans(self, last: bool) -> Spans:
         """The events that have become final since the last call."""

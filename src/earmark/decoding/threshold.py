@@ -56,8 +56,9 @@ class ThresholdDecoder(Decoder):
     def scores(self, outputs: np.ndarray, hop: float) -> np.ndarray:
         return median_filter(outputs[:, 0], np.array([half_width(seconds, hop) for seconds in self.median]))
 
-    def curves(self, outputs: np.ndarray, hop: float) -> np.ndarray:
-        return self.scores(outputs, hop) * (outputs[:, 1] > np.array(self.clip_threshold))
+    def curves(self, outputs: np.ndarray, hop: float, scores: np.ndarray | None = None) -> np.ndarray:
+        scores = self.scores(outputs, hop) if scores is None else scores
+        return scores * (outputs[:, 1] > np.array(self.clip_threshold))
 
     def thresholds(self) -> np.ndarray:
         return np.array(self.threshold)

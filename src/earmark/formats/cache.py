@@ -17,4 +17,4 @@ def cache_path(kind: str, *key: object) -> Path:
 def stamp(path: Path) -> tuple[str, int, int, int]:
     """Changes whenever the file does: copying tools can set the modification time, but not the change time."""
     status = path.stat()
-    return str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return os.path.realpath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from earmark.corpus.corpus import Part
-from earmark.detector.detector import Detector
+from earmark.decoding.decoder import Decoder
+from earmark.detector.detector import Detector, Reader
 from earmark.detector.file import FILE_NAME, load
-from earmark.detector.findings import HELD_OUT, Findings, part_outputs, trial
-from earmark.detector.fused import covering, frame_count
+from earmark.detector.findings import Conclusion, part_outputs, trial
+from earmark.detector.fused import Fused, covering, frame_count
 from earmark.errors import InputError
+from earmark.events import Spans
 from earmark.formats.labels import read_events
 from earmark.metrics.scoring import Scoring
 
@@ -37,6 +39,26 @@ def find_members(names: Iterable[str]) -> list[Path]:
     return list({file.resolve(): file for file in files}.values())
 
 
+class Replay(Detector):
+    """Stands in for a member while fusions are tried: its "outputs" are what the member found in a recording."""
+
+    def __init__(self, member: Detector) -> None:
+        self.classes, self.hop, self.models = member.classes, member.hop, []
+
+    def lag(self, events: bool) -> float:
+        return 0
+
+    def reader(self, scores: bool) -> Reader:
+        return self
+
+    def push(self, outputs: Any, duration: float | None) -> np.ndarray:
+        self.found, scores = outputs[self]
+        return scores.values
+
+    def spans(self, last: bool) -> Spans:
+        return self.found
+
+
 class Panel:
     """Members, with all their classes, side by side on one part of a corpus."""
 
@@ -46,35 +68,44 @@ class Panel:
         self.members: list[Detector] = [load(file) for file in files]
         self.classes = tuple(sorted({name for member in self.members for name in member.classes}))
         self.knows = np.array([np.isin(self.classes, member.classes) for member in self.members])
-        self.outputs = part_outputs((model for member in self.members for model in member.models), part)
-        self.trial = trial(part, self.outputs, 0, self.classes, scoring)
+        self.places = [np.searchsorted(self.classes, member.classes) for member in self.members]
+        self.trial = trial(part, part, 0, self.classes, scoring)
         if len(self.trial.reference.label) == 0:
             raise InputError(
                 f"The validation part has no event of the members' classes ({', '.join(self.classes)}). "
                 "Give the data that they were trained for."
             )
+        self.replays = [Replay(member) for member in self.members]
+        heard = part_outputs((model for member in self.members for model in member.models), part)
+        self.judged: list[Any] = [
+            {r: m.judge(outputs, recording.duration) for r, m in zip(self.replays, self.members, strict=True)}
+            for recording, outputs in zip(part, heard, strict=True)
+        ]
 
-    @cached_property
-    def findings(self) -> list[Findings]:
-        """Each member's own. One that was tuned on these recordings answers with its cross-fitted events."""
-        everything, names = [], {recording.name for recording in self.part}
-        for file, member in zip(self.files, self.members, strict=True):
-            findings = Findings.of(self.part, self.outputs, [member] * len(self.part), HELD_OUT)
-            if file.name == FILE_NAME and (stored := file.with_name(VALIDATION_EVENTS)).is_file():
-                events = read_events(stored)
-                findings = replace(findings, events=events) if set(events["filename"]) == names else findings
-            everything.append(findings)
-        return everything
+    def events(self, number: int) -> Spans:
+        """A member's own. One that was tuned on these recordings answers with its cross-fitted events."""
+        file, names = self.files[number], [recording.name for recording in self.part]
+        if file.name == FILE_NAME and (stored := file.with_name(VALIDATION_EVENTS)).is_file():
+            table = read_events(stored)
+            if set(table["filename"]) == set(names):
+                return Spans.from_table(table, names, self.classes)
+        found = (judged[self.replays[number]][0] for judged in self.judged)
+        spans = Spans.join(own._replace(recording=own.recording + i) for i, own in enumerate(found))
+        return spans._replace(label=self.places[number][spans.label])
 
     def scores(self, hop: float) -> list[np.ndarray]:
         """For each recording, the members' scores on frames of that hop: (members, frames, classes)."""
-        places = [[self.classes.index(name) for name in member.classes] for member in self.members]
         stacks = []
-        for recording in self.part:
+        for recording, judged in zip(self.part, self.judged, strict=True):
             frames = np.arange(frame_count(recording.duration, hop))
             stack = np.zeros((len(self.members), len(frames), len(self.classes)), np.float32)
-            for own, findings, columns in zip(stack, self.findings, places, strict=True):
-                scores = findings.frame_scores[recording.name]
+            for own, (_, scores), columns in zip(stack, judged.values(), self.places, strict=True):
                 own[:, columns] = scores.values.take(covering(frames, hop, scores.hop), 0, mode="clip")
             stacks.append(stack)
         return stacks
+
+    def conclude(self, weights: np.ndarray, decoders: Sequence[Decoder | None]) -> Conclusion:
+        """From the weights (subsets, members, classes) and the decoder that were chosen on each subset."""
+        tried = [Fused(self.replays, *chosen, self.classes) for chosen in zip(weights, decoders, strict=True)]
+        conclusion = Conclusion.cross_fitted(self.part, self.judged, tried)
+        return replace(conclusion, detector=Fused(self.members, weights[0], decoders[0], self.classes))

@@ -13,6 +13,7 @@ from pydantic import Field
 from scipy.optimize import nnls
 
 from earmark.corpus.corpus import Part
+from earmark.decoding.decoder import Decoder
 from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding
 from earmark.detector.findings import Conclusion, subsets
 from earmark.detector.fused import Fused, as_outputs
@@ -51,14 +52,13 @@ class ClasswiseBest(Fusion):
 
     def search(self, panel: Panel, masks: np.ndarray) -> tuple[np.ndarray, Conclusion]:
         names = [recording.name for recording in panel.part]
-        events = [Spans.from_table(findings.events, names, panel.classes) for findings in panel.findings]
+        events = [panel.events(number) for number in range(len(panel.members))]
         counts = np.einsum(
             "sr,mrck->smck", masks.astype(int), [panel.trial.counts(spans) for spans in events]
         )
         winners = np.where(panel.knows, class_merit(counts, panel.trial.scoring), -np.inf).argmax(1)
         weights = (winners[:, None] == np.arange(len(events))[:, None]).astype(float)
-        detectors = [Fused(panel.members, own, None, panel.classes) for own in weights]
-        conclusion = Conclusion.cross_fitted(panel.part, panel.outputs, detectors)
+        conclusion = panel.conclude(weights, [None] * len(weights))
         # The detectors' own decoders may have been tuned on every recording; the panel's events were not.
         theirs = winners[np.argmin(masks, 0)]
         kept = Spans.join(s.take(theirs[s.recording, s.label] == member) for member, s in enumerate(events))
@@ -78,13 +78,12 @@ class Blend(Fusion):
     def search(self, panel: Panel, masks: np.ndarray) -> tuple[np.ndarray, Conclusion]:
         scores = cache(panel.scores)
         finest = min(member.hop for member in panel.members)
-        weights, detectors = self.weights(panel, scores(finest), finest, masks), []
+        weights, decoders = self.weights(panel, scores(finest), finest, masks), list[Decoder]()
         for own, mask in zip(weights, masks, strict=True):
             hop = Fused(panel.members, own, None, panel.classes).hop
             blended = [as_outputs(np.einsum("mfc,mc->fc", s, own.astype(np.float32))) for s in scores(hop)]
-            (decoder,) = self.decoding.tune(replace(panel.trial, outputs=blended, hop=hop), mask[None])
-            detectors.append(Fused(panel.members, own, decoder, panel.classes))
-        return weights[0], Conclusion.cross_fitted(panel.part, panel.outputs, detectors)
+            decoders += self.decoding.tune(replace(panel.trial, outputs=blended, hop=hop), mask[None])
+        return weights[0], panel.conclude(weights, decoders)
 
 
 class Mean(Blend):
