@@ -4,15 +4,15 @@ defaults:
   - override /features: fitted
   - override /augmentation: varied
   - override /decoding: boxes
-  - override /teacher: averaged
+  - override /teacher: fitted
 
 model:
   kind: network
   levels: relative
-  encoder: slim
+  encoder: auto
   width: auto
   time_pooling: auto
-  pooling: stride
+  pooling: auto
   recurrent: lstm
   recurrent_layers: 2
   residual: true

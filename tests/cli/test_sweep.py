@@ -84,7 +84,7 @@ def sweep(folder, *overrides):
 
 def test_two_processes_train_with_pseudo_labels_inside_a_joblib_sweep(tmp_path):
     launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "trainer.devices=1,2", "data.size=0.12"]
-    sweep(tmp_path, *launcher, "pseudo_labels=tagging", "pseudo_labels.threshold=0.1", "decoding=median")
+    sweep(tmp_path, *launcher, "pseudo_labels=tagging", "pseudo_labels.threshold=0.01", "decoding=median")
     part = demo(0, 0.12).validation
     assert len(part) % 2 == 1
     assert pd.read_csv(tmp_path / "1/pseudo_labels.tsv", sep="\t")["filename"].nunique() == 7

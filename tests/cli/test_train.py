@@ -102,7 +102,7 @@ def test_a_seed_repeats_a_run(finished, tmp_path):
 
 @pytest.mark.parametrize("stop", [3, 4, 7])
 def test_a_run_resumes_exactly_in_either_stage(tmp_path, monkeypatch, stop):
-    settings = ["pseudo_labels=tagging", "pseudo_labels.threshold=0.3"]
+    settings = ["pseudo_labels=tagging", "pseudo_labels.threshold=0.05", "teacher=averaged"]
     train(tmp_path / "whole", *settings)
     step, steps = NetworkModule.training_step, []
 

@@ -7,7 +7,7 @@ from earmark.corpus.corpus import Corpus, Event, Recording
 from earmark.training.choices import resolve
 
 
-def chosen(*overrides, length=1.0, rate=44100, recordings=100, tagged=0):
+def chosen(*overrides, length=1.0, rate=44100, recordings=50, tagged=0):
     strong = (Recording("a", Path("a"), 60, rate, (Event(0, length, "x"),)),) * recordings
     corpus = Corpus(("x",), strong, (Recording("t", Path("t"), tagged, rate, tags=("x",)),) * bool(tagged))
     with initialize_config_module("earmark.conf", version_base="1.3"):
@@ -33,6 +33,12 @@ def test_the_band_follows_the_audio():
 def test_steps_grow_with_the_corpus_and_clips_hold_the_tagged_recordings():
     assert chosen(recordings=5)["trainer"]["max_steps"] < chosen()["trainer"]["max_steps"]
     assert chosen(tagged=20)["batch"]["seconds"] == 20
+
+
+def test_a_large_corpus_gets_the_deeper_encoder_at_the_same_frames():
+    small, large = chosen(), chosen(recordings=200)
+    assert (small["model"]["encoder"], large["model"]["encoder"]) == ("slim", "cnn9")
+    assert frame(small) == frame(large)
 
 
 def test_later_choices_follow_the_users_own():

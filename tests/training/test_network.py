@@ -101,7 +101,7 @@ def test_a_step_never_reads_a_value_back_from_the_device(tmp_path, monkeypatch, 
             return loss(module, batch)
 
     monkeypatch.setattr(NetworkModule, "loss", spied)
-    train(tmp_path, f"model={model}", "model.beta=0.5", "trainer.max_steps=1")
+    train(tmp_path, f"model={model}", "teacher=averaged", "model.beta=0.5", "trainer.max_steps=1")
     assert "convolution" in operations
     assert not operations & {
         "_local_scalar_dense",

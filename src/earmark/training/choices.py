@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from statistics import median_low
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,12 +20,23 @@ FRAMES = (0.004, 0.064)  # seconds: the shortest and the longest output frame
 FRAMES_A_CLIP = 156.25  # 10 s of the longest frames
 LONGEST_CLIP = 30.0
 ULTRASOUND = 96_000  # Hz; nobody records at a higher rate but for ultrasound
-BUDGETS = {
-    "cpu": (100, 400, 4000),
-    "cuda": (400, 1000, 7000),
-}  # passes over the labels; fewest and most steps
+LARGE = 7200  # seconds of labelled audio, from which a CPU trains the deeper encoder
 ISOLATED_WORTH = 20  # an isolated event counts this many times its length: each draw composes a new scene
 
+
+class Size(NamedTuple):
+    encoder: str
+    batch: int
+    passes: int  # over the labelled audio
+    steps: tuple[int, int]  # fewest and most
+    teaching: float  # the weight of the teacher's labels, which double the cost of a labelled clip
+
+
+SIZES = {
+    "small": Size("slim", 24, 100, (400, 4000), 0.0),
+    "large": Size("cnn9", 24, 100, (400, 3000), 0.0),
+    "gpu": Size("cnn9", 64, 400, (1000, 6000), 1.0),
+}
 log = logging.getLogger(__name__)
 
 
@@ -34,22 +45,28 @@ def resolve(given: dict[str, Any], corpus: Corpus) -> dict[str, Any]:
     config, device = deepcopy(given), device_type(given["trainer"]["accelerator"])
     features, model, batch = config["features"], config["model"], config["batch"]
     frame = _frame(corpus, checked(Scoring, given["scoring"]))
+    labelled = sum(r.duration for r in corpus.strong + corpus.tagged)
+    labelled += ISOLATED_WORTH * sum(r.duration for r in corpus.isolated)
+    size = SIZES["gpu" if device == "cuda" else "large" if labelled >= LARGE else "small"]
 
     def clip() -> float:
         return float(FRAMES_A_CLIP * features.get("hop", HOP / RATE) * model["time_pooling"])
 
     choices: dict[str, Callable[[], object]] = {
+        "model.encoder": lambda: size.encoder,
+        "model.pooling": lambda: "stride" if model["encoder"] == "slim" else "max",
         "features.sample_rate": lambda: _rate(corpus),
         "features.low": lambda: _lowest(features["sample_rate"]),
         "features.high": lambda: features["sample_rate"] * 7 / 16,
-        "features.hop": lambda: frame / 2,
+        "features.hop": lambda: frame / (4 if model.get("encoder") == "cnn9" else 2),
         "features.window": lambda: max(2 * features["hop"], 0.008),
         "model.time_pooling": lambda: 2 ** int(np.clip(round(math.log2(frame / features["hop"])), 0, 3)),
-        "model.width": lambda: 2.0 if device == "cuda" else 1.0,
+        "model.width": lambda: (1.0 if model["encoder"] == "slim" else 0.25) * (2 if device == "cuda" else 1),
         "model.clip_pooling": lambda: "max" if _has_times(corpus, config) else "features",
-        "batch.size": lambda: 64 if device == "cuda" else 24,
+        "batch.size": lambda: size.batch,
         "batch.seconds": lambda: _clip(corpus, clip()),
-        "trainer.max_steps": lambda: _steps(corpus, batch["size"] * max(batch["seconds"], clip()), device),
+        "trainer.max_steps": lambda: _steps(size, labelled / batch["size"] / max(batch["seconds"], clip())),
+        "teacher.weight": lambda: size.teaching,
         "pseudo_labels.tagger_steps": lambda: config["trainer"]["max_steps"],
     }
     chosen = []
@@ -74,11 +91,8 @@ def _lowest(rate: int) -> float:
     return rate / 64 if rate > ULTRASOUND else min(50, rate / 320)
 
 
-def _steps(corpus: Corpus, seconds_a_step: float, device: str) -> int:
-    labelled = sum(r.duration for r in corpus.strong + corpus.tagged)
-    labelled += ISOLATED_WORTH * sum(r.duration for r in corpus.isolated)
-    passes, fewest, most = BUDGETS.get(device, BUDGETS["cpu"])
-    return int(np.clip(round(passes * labelled / seconds_a_step, -2), fewest, most))
+def _steps(size: Size, steps_a_pass: float) -> int:
+    return int(np.clip(round(size.passes * steps_a_pass, -2), *size.steps))
 
 
 def _frame(corpus: Corpus, scoring: Scoring) -> float:

@@ -75,7 +75,11 @@ def train(given: dict[str, Any], folder: Path, group: str | None = None) -> dict
                 config.batch,
                 augmentations,
                 config.seed,
-                "cropped" if config.teacher else "stored" if config.pseudo_labels else "unused",
+                "cropped"
+                if config.teacher and config.teacher.weight
+                else "stored"
+                if config.pseudo_labels
+                else "unused",
             )
             module.prepare(data)
             data.epoch_ends = module.epoch_ends()
