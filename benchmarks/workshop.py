@@ -16,7 +16,7 @@ SAMPLE_RATE, SECONDS = 32_000, 10
 SIZES = (100, 1000)  # clips
 ROOT = Path(os.environ.get("EARMARK_BENCH", "outputs/bench")).absolute()
 MODELS = {
-    "default": ["trainer.max_steps=100"],
+    "default": ["model.encoder=slim", "trainer.max_steps=100"],
     "cnn9": ["model=cnn9", "model.width=0.25", "batch.size=8", "trainer.max_steps=30"],
     "crnn": ["model=crnn", "model.width=0.25", "batch.size=8", "trainer.max_steps=30"],
     "rnn": ["model=rnn", "model.width=0.25", "batch.size=8", "trainer.max_steps=30"],

@@ -68,7 +68,7 @@ def test_beta_weights_the_two_losses_and_the_rate_decays_as_in_the_paper(tmp_pat
 
 def test_the_teacher_is_an_average_that_teaches_and_detects(tmp_path, monkeypatch):
     seen = watch(monkeypatch, NetworkModule, "loss", lambda module, loss: (loss.item(), module))
-    for weight in 0, 1:
+    for weight in 1e-9, 1:
         train(
             tmp_path / str(weight),
             f"teacher.weight={weight}",
