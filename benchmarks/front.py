@@ -10,10 +10,10 @@ import librosa
 import numpy as np
 import soundfile
 import torch
-import torch_audiomentations
 import torchaudio
 from nnAudio.features import Gammatonegram, MelSpectrogram
 from timing import show, timed
+from torch_audiomentations.augmentations.mix import Mix
 from workshop import SAMPLE_RATE, SECONDS, SIZES, corpus
 
 from earmark.corpus.checks import check
@@ -25,6 +25,7 @@ from earmark.data.module import SoundDataModule
 from earmark.detector.heap import keep_freed_memory
 from earmark.features.gammatone import GammatoneCepstra, GammatoneSettings
 from earmark.features.log_mel import LogMel, LogMelSettings
+from earmark.neural.loss import frame_targets
 
 ADDITION = EventAddition(kind="event_addition", probability=1, seconds=None)
 LENGTH = SECONDS * SAMPLE_RATE
@@ -132,10 +133,8 @@ class PlainMixing(torch.utils.data.Dataset):
 
 
 def mixing() -> None:
-    from earmark.neural.loss import frame_targets
-
     keep_freed_memory()  # as in training; the peers gain from it too
-    mix = torch_audiomentations.Mix(p=1, output_type="dict")
+    mix = Mix(p=1, output_type="dict")
     for size in 16, 160:
         module, rng = data(SIZES[0], size=size), np.random.default_rng(0)
         part, classes = module.corpus.strong, module.corpus.classes
