@@ -111,3 +111,15 @@ def test_a_step_never_reads_a_value_back_from_the_device(tmp_path, monkeypatch, 
         "equal",
         "lift_fresh",
     }
+
+
+def test_only_the_training_step_is_compiled_and_only_once(tmp_path, monkeypatch):
+    graphs, compile = [], torch.compile
+
+    def backend(graph, _):
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(torch, "compile", lambda *args, **kwargs: compile(*args, **kwargs, backend=backend))
+    assert train(tmp_path, "model=cnn9", "trainer.compile=true")
+    assert len(graphs) == 1

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 from pytorch_lightning import seed_everything
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.utilities import rank_zero_only
@@ -94,7 +95,10 @@ def train(given: dict[str, Any], folder: Path, group: str | None = None) -> dict
             if not first_rank:
                 return None
             module.to(trainer.strategy.root_device)
-            return _publish(module.conclude(data), corpus, config, folder, logger)
+            with torch.compiler.set_stance(
+                "force_eager"
+            ):  # lengths vary from here on, and each would compile anew
+                return _publish(module.conclude(data), corpus, config, folder, logger)
 
 
 def _plan(given: dict[str, Any], in_sweep: bool) -> tuple[Corpus, TrainConfig]:
