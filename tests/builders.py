@@ -91,9 +91,6 @@ def train(folder, *overrides, logger="csv", status=0):
     """A tiny run, or a sweep if the overrides start with -m. Returns a finished run's metrics."""
     place = "sweep" if "-m" in overrides else "run"
     keys = {override.partition("=")[0] for override in overrides}
-    tiny = [override for override in TINY if override.partition("=")[0] not in keys]
-    assert (
-        run(["train", *overrides, *tiny, *QUIET, f"logger={logger}", f'hydra.{place}.dir="{folder}"'])
-        == status
-    )
+    tiny = [override for override in TINY + QUIET if override.partition("=")[0] not in keys]
+    assert run(["train", *overrides, *tiny, f"logger={logger}", f'hydra.{place}.dir="{folder}"']) == status
     return json.loads((folder / "metrics.json").read_text()) if (folder / "metrics.json").exists() else None

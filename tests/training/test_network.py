@@ -7,6 +7,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import earmark
 from earmark.data.crops import Crops
 from earmark.training.network import NetworkModule
+from earmark.training.objective import Objective
+from earmark.training.optimiser import rate_factor
 
 
 def watch(monkeypatch, owner, name, note):
@@ -34,7 +36,7 @@ def test_the_detector_starts_afresh_on_the_taggers_labels(tmp_path, monkeypatch)
     states = watch(
         monkeypatch,
         NetworkModule,
-        "loss",
+        "backpropagate",
         lambda module, _: (
             len(module.trainer.optimizers[0].state) > 0,
             int(module.network.encoder.layers[1].num_batches_tracked),
@@ -57,17 +59,18 @@ def test_training_goes_on_when_no_tag_passes(tmp_path):
 
 
 def test_beta_weights_the_two_losses_and_the_rate_decays_as_in_the_paper(tmp_path, monkeypatch):
-    seen = watch(monkeypatch, NetworkModule, "loss", lambda module, loss: (loss.item(), module))
+    seen = watch(monkeypatch, NetworkModule, "backpropagate", lambda module, loss: (loss.item(), module))
     for beta in 0, 1, 0.9:
         train(tmp_path / str(beta), "model=cnn9", f"model.beta={beta}", "trainer.max_steps=1")
     (bce, _), (f1, _), (mixed, module) = seen
     assert bce != pytest.approx(f1)
     assert mixed == pytest.approx(0.9 * f1 + 0.1 * bce)
-    assert [module.rate_factor(step) for step in (0, 199, 200, 450)] == pytest.approx([1, 1, 0.9, 0.81])
+    factors = [rate_factor(module.recipe, step, 1000) for step in (0, 199, 200, 450)]
+    assert factors == pytest.approx([1, 1, 0.9, 0.81])
 
 
 def test_the_teacher_is_an_average_that_teaches_and_detects(tmp_path, monkeypatch):
-    seen = watch(monkeypatch, NetworkModule, "loss", lambda module, loss: (loss.item(), module))
+    seen = watch(monkeypatch, NetworkModule, "backpropagate", lambda module, loss: (loss.item(), module))
     for weight in 1e-9, 1:
         train(
             tmp_path / str(weight),
@@ -86,7 +89,7 @@ def test_the_teacher_is_an_average_that_teaches_and_detects(tmp_path, monkeypatc
 
 @pytest.mark.parametrize("model", ["default", "cnn9"])
 def test_a_step_never_reads_a_value_back_from_the_device(tmp_path, monkeypatch, model):
-    operations, loss = set(), NetworkModule.loss
+    operations, loss = set(), Objective.loss
 
     class Spy(TorchDispatchMode):
         def __torch_dispatch__(self, function, types, args=(), kwargs=None):
@@ -96,11 +99,11 @@ def test_a_step_never_reads_a_value_back_from_the_device(tmp_path, monkeypatch, 
             operations.add("masked_select" if masks else function.overloadpacket.__name__)
             return function(*args, **kwargs or {})
 
-    def spied(module, batch):
+    def spied(objective, exercise):
         with Spy():
-            return loss(module, batch)
+            return loss(objective, exercise)
 
-    monkeypatch.setattr(NetworkModule, "loss", spied)
+    monkeypatch.setattr(Objective, "loss", spied)
     train(tmp_path, f"model={model}", "teacher=averaged", "model.beta=0.5", "trainer.max_steps=1")
     assert "convolution" in operations
     assert not operations & {

@@ -44,10 +44,8 @@ class Crops:
             raise InputError(
                 f"batch.labels={self.labels}: the corpus has no training clips with such labels."
             )
-        if self.labels != "tags" and any(material.isolated) and not material.background:
-            raise InputError(
-                "Isolated events need background, but events fill every recording. Add background/."
-            )
+        if self.labels != "tags":
+            material.require_background()
         if any(isinstance(a, UnlabelledBackground) for a in augmentations) and not material.unlabelled:
             raise InputError(
                 "augmentation=unlabelled_background needs unlabelled audio, and the corpus has none."

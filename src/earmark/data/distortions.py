@@ -31,9 +31,8 @@ class Warp(Distortion):
     def warp(self, view: View, strong: Tensor) -> View:
         batch, frames, bands = view.bands.shape
         speed = _uniform(view.bands, math.log1p(self.speed), 1)
-        speed = torch.where(
-            strong[:, None], speed, speed.abs()
-        ).exp()  # slowed down, a clip might lose what its tags name
+        # Slowed down, a clip might lose what its tags name.
+        speed = torch.where(strong[:, None], speed, speed.abs()).exp()
         start = torch.rand_like(speed) * frames * self.shift
         source = (start + speed * torch.arange(frames, device=speed.device)).long() % frames
         played = view.bands[torch.arange(batch, device=speed.device)[:, None], source]

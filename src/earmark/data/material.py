@@ -9,6 +9,7 @@ import numpy as np
 from earmark.corpus.corpus import Corpus, Recording
 from earmark.data.scene import Excerpt, Mark, Scene
 from earmark.data.store import Store
+from earmark.errors import InputError
 
 SHORTEST_BACKGROUND = 1.0  # seconds; shorter gaps hold mostly their neighbours' echoes
 
@@ -63,6 +64,12 @@ class Material:
         gaps = [gap for whole in background or self.strong for gap in self._gaps(whole)]
         shortest = min(SHORTEST_BACKGROUND * sample_rate, max((gap.length for gap in gaps), default=0) / 2)
         self.background = Pool(gap for gap in gaps if gap.length >= shortest)
+
+    def require_background(self) -> None:
+        if any(self.isolated) and not self.background:
+            raise InputError(
+                "Isolated events need background, but events fill every recording. Add background/."
+            )
 
     def marks(self, excerpt: Excerpt) -> list[Mark]:
         """The events that sound in an excerpt, cut to it and counted from its start."""

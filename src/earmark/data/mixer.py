@@ -11,6 +11,8 @@ from torch import Tensor
 from earmark.data.scene import Scene
 from earmark.data.store import Store
 
+TILE = 2**12  # samples
+
 
 class Batch(NamedTuple):
     waveforms: Tensor  # (batch, samples)
@@ -78,12 +80,23 @@ class ResidentMixer(Mixer):
             stretch.copy_(store[source])
 
     def waveforms(self, scenes: Sequence[Scene], length: int) -> Tensor:
-        device = self.audio.device
-        pieces = [(row, *piece) for row, scene in enumerate(scenes) for piece in scene.pieces]
-        plan = [(row, self.starts[e.source] + e.start - at, at, at + e.length) for row, e, at, _ in pieces]
-        row, origin, start, stop = _send(torch.tensor(plan), device).T[..., None]
-        gain = _send(torch.tensor([gain for *_, gain in pieces], dtype=torch.float32), device)[:, None]
-        time = torch.arange(length, device=device)
-        samples = self.audio[(origin + time).clamp_(0, len(self.audio) - 1)]
-        samples *= torch.where((time >= start) & (time < stop), gain, 0)
-        return samples.new_zeros(len(scenes), length).index_add_(0, row[:, 0], samples)
+        """Pieces are cut along tiles of the batch, so the work follows their lengths and not their number."""
+        device, tiles = self.audio.device, -(-length // TILE)
+        pieces = [
+            (row * tiles * TILE + at, self.starts[excerpt.source] + excerpt.start, excerpt.length, gain)
+            for row, scene in enumerate(scenes)
+            for excerpt, at, gain in scene.pieces
+        ]
+        at, origin, size, gain = map(np.array, zip(*pieces, strict=True))
+        counts = (at + size - 1) // TILE + 1 - at // TILE
+        piece = np.arange(len(pieces)).repeat(counts)
+        tile = np.arange(len(piece)) + (at // TILE - counts.cumsum() + counts)[piece]
+        first = at[piece] - tile * TILE  # where the piece starts, from the tile's start
+        plan = np.stack([tile, origin[piece] - first, first, first + size[piece]])
+        target, source, start, stop = _send(torch.from_numpy(plan), device)[..., None]
+        time = torch.arange(TILE, device=device)
+        samples = self.audio[(source + time).clamp_(0, len(self.audio) - 1)]
+        samples *= _send(torch.from_numpy(gain[piece, None]).float(), device)
+        samples.masked_fill_((time < start) | (time >= stop), 0)
+        mixed = samples.new_zeros(len(scenes) * tiles, TILE).index_add_(0, target[:, 0], samples)
+        return mixed.view(len(scenes), -1)[:, :length]

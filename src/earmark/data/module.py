@@ -21,6 +21,8 @@ from earmark.data.store import Store
 RESIDENT_SHARE = 0.4  # of a GPU's free memory; a larger store streams from the host
 PASS_SAMPLES = 2**23  # in one batch of a finite pass
 
+Unlabelled = Literal["unused", "stored", "cropped"]  # stored for a tagger, or also cropped for a teacher
+
 
 class SoundDataModule(LightningDataModule):
     """Offers endless random crops (`train_dataloader`) and a finite pass over given scenes (`batches`).
@@ -35,7 +37,7 @@ class SoundDataModule(LightningDataModule):
         batch: BatchSettings,
         augmentations: Sequence[Augmentation],
         seed: int,
-        unlabelled: Literal["unused", "stored", "cropped"],
+        unlabelled: Unlabelled,
     ) -> None:
         super().__init__()
         self.corpus, self.batch, self.augmentations, self.seed = corpus, batch, augmentations, seed
@@ -43,9 +45,7 @@ class SoundDataModule(LightningDataModule):
         stored = unlabelled != "unused" or any(isinstance(a, UnlabelledBackground) for a in augmentations)
         self.material = Material(corpus, sample_rate, stored)
         self.validation = Store(corpus.validation, sample_rate)
-        self.test = Store(
-            corpus.test, sample_rate
-        )  # decoded now, so that a broken file shows before training
+        Store(corpus.test, sample_rate)  # decoded now, so that a broken file shows before training
         self.mixer = Mixer(self.material.store, len(corpus.classes))
         self.epoch_ends: Sequence[int] = ()  # the steps after which the model validates and is saved
 

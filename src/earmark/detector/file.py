@@ -148,9 +148,7 @@ def _build(description: _Single | _Fused, states: Iterator[dict[str, Tensor]]) -
     if isinstance(description, _Fused):
         members = [_build(member, states) for member in description.members]
         return Fused(members, np.array(description.weights), description.decoder, description.classes)
-    with torch.random.fork_rng(
-        []
-    ):  # initial weights, overwritten at once, must not disturb the caller's seed
+    with torch.random.fork_rng([]):  # drawing initial weights must not disturb the caller's seed
         module = MODELS[description.model.kind](description.model, len(description.classes))
     module.load_state_dict(next(states))
     model: Model = module.eval()

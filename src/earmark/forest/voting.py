@@ -67,9 +67,8 @@ def vote(
             for m in voters[np.argsort(leaves[tree][voters], kind="mergesort")]:
                 if leaves[tree, m] != leaf:
                     leaf, gate = leaves[tree, m], np.searchsorted(alphas, shares[m], side="right") - 1
-                    centre = (2 * side - 1) * float(
-                        mean[tree, leaf, side]
-                    )  # onsets lie behind, offsets ahead
+                    # Onsets lie behind, offsets ahead.
+                    centre = (2 * side - 1) * float(mean[tree, leaf, side])
                     first, values = gaussian(centre, float(variance[tree, leaf, side]), shares[m] / trees)
                 target = votes[gate, side, max(m + first, 0) : max(m + first + len(values), 0)]
                 source = values[max(-m - first, 0) :]

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 Pair = tuple[int, int]
+POOLS = {"max": nn.MaxPool2d, "average": nn.AvgPool2d}
 
 
 def _convolution(inputs: int, outputs: int, kernel: Pair = (3, 3), stride: Pair = (1, 1)) -> list[nn.Module]:
@@ -24,15 +25,12 @@ class Cnn9(nn.Module):
 
     def __init__(self, bands: int, views: int, width: float, time_pooling: int, pooling: str) -> None:
         super().__init__()
-        channels, pool = (
-            _scaled((64, 128, 256, 512), width),
-            nn.MaxPool2d if pooling == "max" else nn.AvgPool2d,
-        )
+        channels = _scaled((64, 128, 256, 512), width)
         self.size, self.layers = channels[-1], nn.Sequential()
         for block, (before, after) in enumerate(pairwise([views, *channels])):
             self.layers.extend(_convolution(before, after) + _convolution(after, after))
             if block < 3:
-                self.layers.append(pool((2 if 2**block < time_pooling else 1, 2)))
+                self.layers.append(POOLS[pooling]((2 if 2**block < time_pooling else 1, 2)))
 
     def forward(self, views: Tensor) -> Tensor:
         return self.layers(views.permute(0, 3, 1, 2)).amax(3).transpose(1, 2)
@@ -59,10 +57,7 @@ class Bands(nn.Module):
 
     def __init__(self, bands: int, views: int, width: float, time_pooling: int, pooling: str) -> None:
         super().__init__()
-        self.size, self.pool = (
-            bands * views,
-            (nn.MaxPool2d if pooling == "max" else nn.AvgPool2d)((time_pooling, 1)),
-        )
+        self.size, self.pool = bands * views, POOLS[pooling]((time_pooling, 1))
 
     def forward(self, views: Tensor) -> Tensor:
         return self.pool(views.flatten(2))

@@ -38,7 +38,9 @@ def f1_bce(scores: Tensor, targets: Tensor, counted: Tensor, beta: float) -> Ten
     """
     weight = counted[:, None].to(scores.dtype)
     rows = weight.sum()
-    bce = (binary_cross_entropy(scores, targets, reduction="none") * weight).mean(1).sum() / rows.clamp(min=1)
+    with torch.autocast(scores.device.type, enabled=False):
+        bce = binary_cross_entropy(scores, targets, reduction="none")
+    bce = (bce * weight).mean(1).sum() / rows.clamp(min=1)
     if beta == 0:
         return bce
     soft_f1 = 2 * (scores * targets * weight).sum(0) / ((scores + targets) * weight).sum(0).clamp(min=1e-7)

@@ -74,9 +74,8 @@ class MelNetwork(Network):
     def standardise_on(self, views: Tensor) -> None:
         """Take each band's mean and deviation from training frames, (frames, bands, views)."""
         self.mean.copy_(views.mean(0))
-        self.deviation.copy_(
-            views.std(0, correction=0).clamp(min=1)
-        )  # a band that the audio lacks is constant
+        # A band that the audio lacks is constant.
+        self.deviation.copy_(views.std(0, correction=0).clamp(min=1))
 
     def encode(self, bands: Tensor, heard: Tensor) -> Tensor:
         return self.encoder((self.views(bands, heard) - self.mean) / self.deviation)

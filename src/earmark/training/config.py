@@ -125,6 +125,11 @@ class TrainConfig(FuseConfig):
     teacher: TeacherSettings | None
     trainer: TrainerSettings
 
+    @property
+    def taught(self) -> bool:
+        """Whether a teacher's labels count."""
+        return bool(self.teacher and self.teacher.weight)
+
     @model_validator(mode="after")
     def _parts_fit_the_model(self) -> Self:
         forest = self.model.kind == "forest"

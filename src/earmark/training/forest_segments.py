@@ -55,10 +55,7 @@ class Segments:
         self, data: SoundDataModule, cepstra: GammatoneCepstra, mix: OverlapMix, progress: bool
     ) -> None:
         material, self.hop, self.seed = data.material, cepstra.hop, data.seed
-        if any(material.isolated) and not material.background:
-            raise InputError(
-                "Isolated events need background, but events fill every recording. Add background/."
-            )
+        material.require_background()
         # Where noise is subtracted, clean events look like the scenes' own. Otherwise they need the noise too.
         clean = cepstra.settings.noise is not None
         lessons = mix.lessons(

@@ -1,6 +1,7 @@
 """The LightningModule of every network."""
 
 import math
+from collections.abc import Callable
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,9 @@ import pandas as pd
 import torch
 from pytorch_lightning import Callback
 from torch import Tensor
+from torch.optim.lr_scheduler import LambdaLR
 
 from earmark.corpus.corpus import reference
-from earmark.data.augmentation import View
 from earmark.data.distortions import Distortion
 from earmark.data.mixer import Batch
 from earmark.data.module import SoundDataModule
@@ -24,7 +25,6 @@ from earmark.errors import InputError
 from earmark.events import COLUMNS
 from earmark.metrics.evaluate import score
 from earmark.neural.head import Network
-from earmark.neural.loss import f1_bce, frame_targets, parted
 from earmark.neural.network import Architecture, MelNetwork, NetworkSettings
 from earmark.neural.pretrained import PretrainedArchitecture, PretrainedNetwork
 from earmark.neural.pretrained_families import Wav2Vec2
@@ -32,12 +32,13 @@ from earmark.training import teacher
 from earmark.training.config import NetworkRecipe, PretrainedRecipe, TrainConfig
 from earmark.training.fine_tuning import take_over
 from earmark.training.module import DetectorModule
-from earmark.training.optimiser import Optimiser
+from earmark.training.objective import Exercise, Objective
+from earmark.training.optimiser import optimiser_for, rate_factor
 from earmark.training.pseudo_labels import TaggingThenDetection
+from earmark.training.replay import Replayed
 
 STANDARDISING_CLIPS = 256
 COMPILING_PAYS = 1500  # steps
-WARM_UP = 0.1  # of the steps, in the one-cycle schedule
 CURVES = ("event_f1_macro", "segment_f1_macro", "segment_er", "tagging_f1_macro")
 
 
@@ -47,6 +48,7 @@ class NetworkModule(DetectorModule):
         assert isinstance(config.model, NetworkRecipe | PretrainedRecipe)
         assert isinstance(config.decoding, Decoding)
         self.recipe, self.decoding = config.model, config.decoding
+        self.automatic_optimization = False  # so that both passes can be replayed as one
         self.network = self.fresh_network()
         self.teacher = deepcopy(self.network).requires_grad_(False) if config.teacher else None
         self.decoder = config.decoding.untuned(classes, self.network.hop / self.network.sample_rate)
@@ -96,26 +98,8 @@ class NetworkModule(DetectorModule):
         return sorted(ends - {0})
 
     def configure_optimizers(self) -> Any:
-        recipe = self.recipe
-        groups: dict[tuple[float, bool], list[Tensor]] = {}
-        for name, weight in self.network.named_parameters():
-            pretrained = isinstance(recipe, PretrainedRecipe) and name.startswith("encoder.")
-            rate = getattr(recipe, "encoder_learning_rate" if pretrained else "learning_rate")
-            hidden = (
-                weight.ndim > 1
-                and min(weight.shape[:2]) > 2
-                and not pretrained
-                and not name.startswith("head.")
-            )
-            groups.setdefault((rate, hidden and recipe.optimiser == "muon"), []).append(weight)
-        optimizer = Optimiser(
-            [{"params": weights, "lr": rate, "orthogonal": muon} for (rate, muon), weights in groups.items()],
-            weight_decay=recipe.weight_decay,
-            amsgrad=recipe.optimiser == "amsgrad",
-            fused=True,
-        )
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: self.rate_factor(step))
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+        optimiser = optimiser_for(self.network, self.recipe)
+        return [optimiser], [LambdaLR(optimiser, lambda step: rate_factor(self.recipe, *self.progress(step)))]
 
     def progress(self, step: int) -> tuple[int, int]:
         """The step within its stage, and the stage's steps. After a tagger, the detector starts over."""
@@ -123,20 +107,12 @@ class NetworkModule(DetectorModule):
             return step, self.tagger_steps
         return step - self.tagger_steps, self.config.trainer.max_steps
 
-    def rate_factor(self, step: int) -> float:
-        step, steps = self.progress(step)
-        if self.recipe.schedule == "steps":
-            return 0.9 ** (step // 200)
-        falling = max(step / steps - WARM_UP, 0) / (1 - WARM_UP)
-        return min((step + 1) / max(WARM_UP * steps, 1), 0.5 + 0.5 * math.cos(math.pi * falling))
-
     def prepare(self, data: SoundDataModule) -> None:
         network, rng, views = self.network, np.random.default_rng(self.config.seed), []
         if not isinstance(network, MelNetwork) or self.config.init_from:
             return
-        for _ in range(
-            min(math.ceil(STANDARDISING_CLIPS / self.config.batch.size), self.config.trainer.max_steps)
-        ):
+        batches = math.ceil(STANDARDISING_CLIPS / self.config.batch.size)
+        for _ in range(min(batches, self.config.trainer.max_steps)):
             batch = data.mixer(data.crops.draw(rng, augment=False))
             bands = network.front(network.whole_frames(batch.waveforms))
             heard = torch.arange(bands.shape[1]) * network.feature_hop < batch.filled[:, None]
@@ -144,6 +120,18 @@ class NetworkModule(DetectorModule):
         network.standardise_on(torch.cat(views))
 
     def on_train_start(self) -> None:
+        self.objective = Objective(
+            self.network,
+            self.teacher if self.config.taught and self.data.crops.has_untimed else None,
+            self.data.augmentations,
+            self.recipe.beta,
+            self.recipe.gap,
+        )
+        # Between ranks, Python passes the gradients on, and a pretrained encoder's code may read the device.
+        recordable = self.trainer.world_size == 1 and isinstance(self.network, MelNetwork)
+        self.gradients: Callable[..., Tensor] = (
+            Replayed(self.backpropagate) if recordable else self.backpropagate
+        )
         choice = self.config.trainer.compile
         if choice is True or (
             choice == "auto" and self.device.type == "cuda" and self.trainer.max_steps >= COMPILING_PAYS
@@ -151,58 +139,31 @@ class NetworkModule(DetectorModule):
             for network in {self.network, self.final}:
                 network.encoder.compile(dynamic=False)  # the recurrent layers are one cuDNN call already
 
+    def on_train_end(self) -> None:
+        del self.gradients  # a recording holds a step's memory
+
     def on_train_epoch_start(self) -> None:
         # So that a resumed run draws what the unbroken one would have.
         torch.manual_seed(hash((self.config.seed, self.global_rank, self.global_step)))
 
-    def loss(self, batch: Batch) -> Tensor:
-        """Eq. 2 on the frames of strongly labelled clips and on the clip scores of tagged ones; then the teacher."""
-        network, beta, pooling = self.network, self.recipe.beta, self.recipe.time_pooling
-        bands, hop = network.front(network.whole_frames(batch.waveforms)), network.feature_hop
-        view = View(bands, torch.arange(bands.shape[1], device=bands.device).expand(bands.shape[:2]))
-        for augmentation in self.config.augmentation.values():
-            view = augmentation.warp(view, batch.strong)
-        events = (
-            parted(batch.events, round(self.recipe.gap * network.hop)) if self.recipe.gap else batch.events
-        )
-        targets = frame_targets(events, bands.shape[1], len(self.classes), hop)
-        targets = targets.take_along_dim(view.source[..., None], 1).unflatten(1, (-1, pooling)).mean(2)
-        heard = view.source[:, ::pooling] * hop < batch.filled[:, None]
-
-        bands = view.bands
-        for augmentation in self.config.augmentation.values():
-            bands = augmentation.corrupt(bands)
-        frames, clips = network.predict(bands, heard)
-        taught = None
-        if (
-            self.teacher
-            and self.config.teacher
-            and self.config.teacher.weight
-            and self.data.crops.has_untimed
-        ):
-            step, steps = self.progress(self.global_step)
-            weight = self.config.teacher.weight * min(1, 2 * step / steps) ** 2
-            taught = teacher.labels(self.teacher.eval(), view.bands, heard, batch, targets)
-        with torch.autocast(frames.device.type, enabled=False):
-            frames, timed = frames.flatten(0, 1), batch.strong[:, None]
-            loss = f1_bce(frames, targets.flatten(0, 1), (heard & timed).flatten(), beta)
-            loss = loss + f1_bce(clips, batch.tags, batch.tagged, beta)
-            if taught is not None:
-                loss = loss + weight * f1_bce(frames, taught.flatten(0, 1), (heard & ~timed).flatten(), 0)
-        return loss
-
-    def on_train_batch_end(self, *_: Any) -> None:
-        if self.teacher and self.config.teacher:
-            step, steps = self.progress(self.global_step - 1)
-            # Early on it forgets faster, or it would be an average of untrained networks.
-            teacher.follow(
-                self.teacher, self.network, 1 / max(1, min(self.config.teacher.memory * steps, step / 4))
-            )
-
     def training_step(self, batch: Batch, index: int) -> Tensor:
-        loss = self.loss(batch)
+        teaching, progress = self.config.teacher, self.progress(self.global_step)
+        exercise = self.objective.exercise(batch, teaching.trust(*progress) if teaching else 0)
+        loss = self.gradients(*exercise).clone()
+        with torch.autocast(self.device.type, enabled=False):
+            self.optimizers().step()  # type: ignore[union-attr]
+        self.lr_schedulers().step()  # type: ignore[union-attr]
+        if teaching:
+            teacher.follow(self.final, self.network, teaching.pace(*progress))
         self.log("train/loss", loss, batch_size=1)
         return loss
+
+    def backpropagate(self, *exercise: Tensor) -> Tensor:
+        self.network.zero_grad()
+        loss = self.objective.loss(Exercise(*exercise))
+        with torch.autocast(self.device.type, enabled=False):
+            self.manual_backward(loss)
+        return loss.detach()
 
     def validation_step(self, numbers: Tensor, index: int) -> None:
         data, detector = self.data, Single(self.final, self.decoder, self.classes)

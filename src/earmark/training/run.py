@@ -14,7 +14,7 @@ from pytorch_lightning.utilities import rank_zero_only
 
 from earmark.corpus.checks import check, summary
 from earmark.corpus.corpus import Corpus
-from earmark.data.module import SoundDataModule
+from earmark.data.module import SoundDataModule, Unlabelled
 from earmark.detector.file import FILE_NAME, load, save
 from earmark.detector.findings import Conclusion, held_out
 from earmark.detector.heap import keep_freed_memory
@@ -69,19 +69,7 @@ def train(given: dict[str, Any], folder: Path, group: str | None = None) -> dict
             keep_freed_memory()
             seed_everything(config.seed, verbose=False)
             module = MODULES[config.model.kind](config, corpus.classes)
-            augmentations = list(config.augmentation.values())
-            data = SoundDataModule(
-                corpus,
-                config.features.sample_rate,
-                config.batch,
-                augmentations,
-                config.seed,
-                "cropped"
-                if config.teacher and config.teacher.weight
-                else "stored"
-                if config.pseudo_labels
-                else "unused",
-            )
+            data = _data(corpus, config)
             module.prepare(data)
             data.epoch_ends = module.epoch_ends()
             trainer = make_trainer(module, config.trainer, folder, logger)
@@ -95,10 +83,14 @@ def train(given: dict[str, Any], folder: Path, group: str | None = None) -> dict
             if not first_rank:
                 return None
             module.to(trainer.strategy.root_device)
-            with torch.compiler.set_stance(
-                "force_eager"
-            ):  # lengths vary from here on, and each would compile anew
+            with torch.compiler.set_stance("force_eager"):  # each length would compile anew
                 return _publish(module.conclude(data), corpus, config, folder, logger)
+
+
+def _data(corpus: Corpus, config: TrainConfig) -> SoundDataModule:
+    rate, augmentations = config.features.sample_rate, list(config.augmentation.values())
+    unlabelled: Unlabelled = "cropped" if config.taught else "stored" if config.pseudo_labels else "unused"
+    return SoundDataModule(corpus, rate, config.batch, augmentations, config.seed, unlabelled)
 
 
 def _plan(given: dict[str, Any], in_sweep: bool) -> tuple[Corpus, TrainConfig]:

@@ -4,7 +4,6 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from earmark.data.mixer import Batch
 from earmark.neural.head import Network
 from earmark.settings import Settings
 
@@ -12,6 +11,13 @@ from earmark.settings import Settings
 class TeacherSettings(Settings):
     memory: float = Field(gt=0, le=1)  # the share of the steps that the average looks back over
     weight: float = Field(ge=0)  # of its labels in the loss, reached halfway through training
+
+    def trust(self, step: int, steps: int) -> float:
+        return self.weight * min(1, 2 * step / steps) ** 2
+
+    def pace(self, step: int, steps: int) -> float:
+        """Early on it forgets faster, or it would be an average of untrained networks."""
+        return 1 / max(1, min(self.memory * steps, step / 4))
 
 
 @torch.no_grad()
@@ -24,9 +30,8 @@ def follow(teacher: Network, student: Network, share: float) -> None:
 
 
 @torch.no_grad()
-def labels(teacher: Network, bands: Tensor, heard: Tensor, batch: Batch, known: Tensor) -> Tensor:
-    """Frame targets (batch, frames, classes) from the undistorted view, corrected by all that is `known`."""
-    frames = teacher.predict(bands, heard).frames
-    possible = torch.where(batch.tagged[:, None], batch.tags, 1)
+def labels(teacher: Network, bands: Tensor, heard: Tensor, possible: Tensor, known: Tensor) -> Tensor:
+    """Frame targets (batch, frames, classes), kept to each clip's `possible` classes and raised to the `known`."""
+    frames = teacher.eval().predict(bands, heard).frames
     sharpened = frames.square() / (frames.square() + (1 - frames).square())
     return torch.maximum(sharpened * possible[:, None], known)
