@@ -7,12 +7,21 @@ from torch import Tensor
 
 from earmark.forest.candidates import DRAW_BITS, GROUP, THRESHOLDS, WIDTH, Candidates, Nodes, Splits
 
+# Left alone, the float64 scores at the end claim so many registers that few warps run at once.
+OPTIONS = {"maxnreg": 128, "enable_fp_fusion": False}
+
 
 @triton.jit
 def differences(x, rows, i, r, q, stride):  # type: ignore[no-untyped-def]
     """The left side of eq. 1 for one segment and a group's pairs."""
     segment = x + tl.load(rows + i).to(tl.int64) * stride
     return tl.load(segment + r).to(tl.int32) - tl.load(segment + q).to(tl.int32)
+
+
+@triton.jit
+def exceeds(values, threshold):  # type: ignore[no-untyped-def]
+    """Eq. 1 as 0 or 1. Adding the sign bit takes one instruction less than adding a comparison."""
+    return ((threshold - values).to(tl.uint32) >> 31).to(tl.int32)
 
 
 @triton.jit
@@ -53,7 +62,7 @@ def search(  # type: ignore[no-untyped-def]
     if regression:  # eq. 4-6
         onsets, offsets = 0, 0
         for i in tl.range(first, middle, loop_unroll_factor=8):
-            right = (differences(x, rows, i, r, q, stride) > threshold).to(tl.int32)
+            right = exceeds(differences(x, rows, i, r, q, stride), threshold)
             onset, offset = tl.load(distances + 2 * i), tl.load(distances + 2 * i + 1)
             count, a, b = count + right, a + right * onset, b + right * offset
             onsets, offsets = onsets + onset, offsets + offset
@@ -62,9 +71,9 @@ def search(  # type: ignore[no-untyped-def]
         quality += ((onsets - u) * (onsets - u) + (offsets - v) * (offsets - v)) / (positives - count)
     else:  # eq. 2
         for i in tl.range(first, middle, loop_unroll_factor=8):
-            a += (differences(x, rows, i, r, q, stride) > threshold).to(tl.int32)
+            a += exceeds(differences(x, rows, i, r, q, stride), threshold)
         for i in tl.range(middle, end, loop_unroll_factor=8):
-            b += (differences(x, rows, i, r, q, stride) > threshold).to(tl.int32)
+            b += exceeds(differences(x, rows, i, r, q, stride), threshold)
         count = a + b
         quality = entropy_terms(xlogx, a, b) + entropy_terms(xlogx, positives - a, end - middle - b)
 
@@ -85,6 +94,6 @@ def best_splits(x: Tensor, nodes: Nodes, candidates: Candidates, xlogx: Tensor) 
     drawn = candidates.pairs, len(candidates.pairs), candidates.draws
     sizes = WIDTH, GROUP, THRESHOLDS, triton.next_power_of_2(THRESHOLDS), DRAW_BITS
     with torch.cuda.device_of(x):
-        search[grid](x, x.shape[1], *nodes, *drawn, xlogx, qualities, tests, *sizes, enable_fp_fusion=False)
+        search[grid](x, x.shape[1], *nodes, *drawn, xlogx, qualities, tests, *sizes, **OPTIONS)
     quality, group = qualities.max(1)
     return Splits(quality, tests[torch.arange(len(group), device=x.device), group])
