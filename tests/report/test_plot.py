@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 import soundfile
+from builders import recording
 from PIL import Image
 
 import earmark
 from earmark.cli.main import run
-from earmark.corpus.corpus import Recording
 from earmark.detector.windows import outputs_of
 from earmark.formats.audio import read_audio
 from earmark.report import excerpts
@@ -99,16 +99,25 @@ def test_a_stretch_has_the_scores_and_events_of_the_whole_file(runs, long):
         np.testing.assert_allclose(shown[name].clip(100.3, 112), times.clip(100.3, 112), atol=1e-5)
 
 
-def test_the_votes_in_reports_and_plots_are_the_forest_s_own(runs, long):
+@pytest.mark.parametrize("where", ["in the second window", "across two windows", "at the end"])
+def test_the_votes_in_reports_and_plots_are_the_forest_s_own(where, runs, long, tmp_path):
     detector = earmark.load(runs["forest"], "cpu")
-    (outputs,) = outputs_of(detector.model, [read_audio(long, detector.model.sample_rate)])
-    start = (detector.model.window - detector.model.margin) / 100 + 1  # in the second window
-    expected = outputs[round(start * 100) :][:600]
+    forest = detector.model
+    seam = (forest.window - forest.margin) / 100
+    # A window fewer than would start in the recording: the last one is the first that reaches the end.
+    seconds = (2 * forest.window - forest.overlap - 1) / 100
+    start = {"in the second window": seam + 1, "across two windows": seam - 1, "at the end": seconds - 3}[
+        where
+    ]
+    samples = np.resize(read_audio(long, forest.sample_rate), round(seconds * forest.sample_rate))
+    made = recording(tmp_path / "a.wav", samples, rate=forest.sample_rate)
+    (outputs,) = outputs_of(forest, [samples])
+    expected = outputs[round(start * 100) :][:300]
     assert detector.hop == 0.01 and expected.max() > 0.1
-    in_report = excerpts.votes(Recording("long", long, 180, 22050), voters(detector), start, start + 6)
-    for votes in in_report, survey(detector, long, start, start + 6).votes:
+    in_report = excerpts.votes(made, voters(detector), start, start + 3)
+    for votes in in_report, survey(detector, made.path, start, start + 3).votes:
         found = np.stack([votes[name].values for name in detector.classes], -1)
-        np.testing.assert_allclose(found, expected, atol=1e-3)
+        np.testing.assert_allclose(found, expected, atol=1e-6)
         assert [votes[name].beta for name in detector.classes] == [
             np.inf if beta is None else beta for beta in detector.decoder.beta
         ]

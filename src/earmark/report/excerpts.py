@@ -1,17 +1,21 @@
 """The few seconds round a mistake, to look at and to listen to."""
 
+import math
 from collections.abc import Mapping
 from io import BytesIO
+from typing import Any
 
 import numpy as np
 import soundfile
 import soxr
-import torch
+from torch import Tensor
+from torch.func import functional_call
 
 from earmark.corpus.corpus import Recording, reference
 from earmark.data.store import Store
 from earmark.detector.findings import Findings
-from earmark.forest.forest import Forest, quantise
+from earmark.detector.windows import outputs_of
+from earmark.forest.forest import Forest, Trees
 from earmark.report.mistakes import Mistake
 from earmark.report.scene import Scene, Spectrogram, Trace, Voter, Votes
 
@@ -65,30 +69,42 @@ def excerpt(
 
 
 def votes(recording: Recording, voters: Mapping[str, Voter], start: float, end: float) -> dict[str, Votes]:
-    """These classes' votes alone, cast by the segments that can reach the stretch."""
-    heard = {
-        forest: _features(forest, recording, start, end) for forest in {v.forest for v in voters.values()}
-    }
+    """These classes' votes, as they were cast in detection."""
     found = {}
-    for name, (forest, label, beta) in voters.items():
-        (first, features), hop = heard[forest], forest.hop / forest.sample_rate
-        own = forest.trees(label).votes(features, forest.alpha[label, None].cpu().numpy(), forest.half_width)
-        trace = Trace(hop, first * hop, start, end)
-        trace.push(own[0].T / forest.scale[:, label].cpu().numpy())
-        found[name] = Votes(trace.edges, trace.values, beta)
+    for forest in {voter.forest for voter in voters.values()}:
+        own = {name: voter for name, voter in voters.items() if voter.forest is forest}
+        trace = _trace(forest, [voter.label for voter in own.values()], recording, start, end)
+        for column, (name, voter) in enumerate(own.items()):
+            found[name] = Votes(trace.edges, trace.values[..., column], voter.beta)
     return found
 
 
-def _features(forest: Forest, recording: Recording, start: float, end: float) -> tuple[int, np.ndarray]:
-    """The first of those segments, and their features. The noise estimate starts where it did in detection."""
-    rate, stride = forest.sample_rate, forest.window - forest.overlap
-    first = max(0, int(start * rate / forest.hop) - forest.margin)
-    lead = first % stride
-    samples = Store([recording], rate)[0][
-        (first - lead) * forest.hop : round(end * rate) + forest.margin * forest.hop
-    ]
-    with torch.inference_mode():
-        return first, quantise(forest.cepstra(samples[None].to(forest.alpha.device)))[0, lead:].cpu().numpy()
+def _trace(forest: Forest, labels: list[int], recording: Recording, start: float, end: float) -> Trace:
+    """The noise estimate starts anew in each window, so the stretch is heard in the whole recording's windows."""
+    samples = Store([recording], forest.sample_rate)[0].numpy()
+    hop, stride = forest.hop / forest.sample_rate, forest.window - forest.overlap
+    # A window has no say in its margin, and none starts within the last `overlap` frames.
+    before = min(int(start / hop) - forest.margin, math.ceil(len(samples) / forest.hop) - forest.overlap)
+    first, stop = max(before - 1, 0) // stride * stride, math.ceil(end / hop) + forest.margin + 1
+    (outputs,) = outputs_of(_SomeClasses(forest, labels), [samples[first * forest.hop : stop * forest.hop]])
+    trace = Trace(hop, first * hop, start, end)
+    trace.push(outputs)
+    return trace
+
+
+class _SomeClasses:
+    """A forest in which only these classes' trees vote. It may have hundreds."""
+
+    def __init__(self, forest: Forest, labels: list[int]) -> None:
+        self.forest = forest
+        self.tensors = {name: forest.get_buffer(name)[labels] for name in (*Trees._fields, "alpha")}
+        self.tensors["scale"] = forest.scale[:, labels]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.forest, name)
+
+    def __call__(self, waveforms: Tensor) -> Tensor:
+        return functional_call(self.forest, self.tensors, waveforms)
 
 
 def playable(samples: np.ndarray, rate: int) -> bytes:
