@@ -3,27 +3,24 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
 from scipy.optimize import nnls
 
 from earmark.corpus.corpus import Part
 from earmark.decoding.decoder import Decoder
 from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding
-from earmark.detector.findings import Conclusion, subsets
-from earmark.detector.fused import Fused, as_outputs
+from earmark.detector.findings import Conclusion, subsets, trial
+from earmark.detector.fused import as_outputs
 from earmark.events import Spans
 from earmark.fusion.members import Panel
 from earmark.metrics.counts import class_merit
 from earmark.metrics.scoring import Scoring
 from earmark.settings import Settings
 
-TABLE = "fusion.tsv"
 SMALLEST_WEIGHT = 0.02  # less changes next to nothing, but costs a member's whole running time
 
 
@@ -33,16 +30,11 @@ class NoFusion(Settings):
 
 class Fusion(Settings):
     def fuse(self, files: Sequence[Path], part: Part, scoring: Scoring) -> Conclusion:
-        panel = Panel(files, part, scoring)
-        weights, conclusion = self.search(panel, subsets(len(part)))
-        table = pd.DataFrame(weights.T.round(3), columns=panel.names)
-        table.insert(0, "class", panel.classes)
-        table.insert(1, "winner", np.array(panel.names)[weights.argmax(0)])
-        return replace(conclusion, tables={TABLE: table})
+        return self.search(Panel(files, part, scoring), subsets(len(part)))
 
     @abstractmethod
-    def search(self, panel: Panel, masks: np.ndarray) -> tuple[np.ndarray, Conclusion]:
-        """The weights (members, classes), and the fused detector."""
+    def search(self, panel: Panel, masks: np.ndarray) -> Conclusion:
+        """Choose on each subset of the recordings, given as masks (subsets, recordings)."""
 
 
 class ClasswiseBest(Fusion):
@@ -50,20 +42,20 @@ class ClasswiseBest(Fusion):
 
     kind: Literal["classwise_best"]
 
-    def search(self, panel: Panel, masks: np.ndarray) -> tuple[np.ndarray, Conclusion]:
-        names = [recording.name for recording in panel.part]
+    def search(self, panel: Panel, masks: np.ndarray) -> Conclusion:
         events = [panel.events(number) for number in range(len(panel.members))]
-        counts = np.einsum(
-            "sr,mrck->smck", masks.astype(int), [panel.trial.counts(spans) for spans in events]
-        )
-        winners = np.where(panel.knows, class_merit(counts, panel.trial.scoring), -np.inf).argmax(1)
+        counts = np.einsum("sr,mrck->smck", masks.astype(int), [panel.counts(spans) for spans in events])
+        merit = np.where(panel.knows, class_merit(counts, panel.scoring), -np.inf)
+        winners = merit.argmax(1)  # (subsets, classes)
         weights = (winners[:, None] == np.arange(len(events))[:, None]).astype(float)
         conclusion = panel.conclude(weights, [None] * len(weights))
-        # The detectors' own decoders may have been tuned on every recording; the panel's events were not.
-        theirs = winners[np.argmin(masks, 0)]
-        kept = Spans.join(s.take(theirs[s.recording, s.label] == member) for member, s in enumerate(events))
-        validation = replace(conclusion.validation, events=kept.table(names, panel.classes))
-        return weights[0], replace(conclusion, validation=validation)
+        # The members' own decoders may have been tuned on every recording; the panel's events were not.
+        chosen = winners[
+            masks.argmin(0)
+        ]  # (recordings, classes), each by the subset that lacks the recording
+        kept = Spans.join(s.take(chosen[s.recording, s.label] == member) for member, s in enumerate(events))
+        table = kept.table([recording.name for recording in panel.part], panel.classes)
+        return replace(conclusion, validation=replace(conclusion.validation, events=table))
 
 
 class Blend(Fusion):
@@ -72,24 +64,24 @@ class Blend(Fusion):
     decoding: ThresholdDecoding | BoxDecoding = Field(discriminator="kind")
 
     @abstractmethod
-    def weights(self, panel: Panel, stacks: list[np.ndarray], hop: float, masks: np.ndarray) -> np.ndarray:
+    def weights(self, panel: Panel, masks: np.ndarray) -> np.ndarray:
         """(subsets, members, classes), adding up to 1 over the members."""
 
-    def search(self, panel: Panel, masks: np.ndarray) -> tuple[np.ndarray, Conclusion]:
-        scores = cache(panel.scores)
-        finest = min(member.hop for member in panel.members)
-        weights, decoders = self.weights(panel, scores(finest), finest, masks), list[Decoder]()
+    def search(self, panel: Panel, masks: np.ndarray) -> Conclusion:
+        weights, decoders = self.weights(panel, masks), list[Decoder]()
         for own, mask in zip(weights, masks, strict=True):
-            hop = Fused(panel.members, own, None, panel.classes).hop
-            blended = [as_outputs(np.einsum("mfc,mc->fc", s, own.astype(np.float32))) for s in scores(hop)]
-            decoders += self.decoding.tune(replace(panel.trial, outputs=blended, hop=hop), mask[None])
-        return weights[0], panel.conclude(weights, decoders)
+            hop = panel.hops[own.any(1)].min().item()  # that of the finest member in use
+            shares = own.astype(np.float32)
+            blended = (as_outputs(np.einsum("mfc,mc->fc", stack, shares)) for stack in panel.scores(hop))
+            heard = trial(panel.part, blended, hop, panel.classes, panel.scoring)
+            decoders += self.decoding.tune(heard, mask[None])
+        return panel.conclude(weights, decoders)
 
 
 class Mean(Blend):
     kind: Literal["mean"]
 
-    def weights(self, panel: Panel, stacks: list[np.ndarray], hop: float, masks: np.ndarray) -> np.ndarray:
+    def weights(self, panel: Panel, masks: np.ndarray) -> np.ndarray:
         return np.tile(panel.knows / panel.knows.sum(0), (len(masks), 1, 1))
 
 
@@ -101,19 +93,20 @@ class ClasswiseWeighted(Blend):
 
     kind: Literal["classwise_weighted"]
 
-    def weights(self, panel: Panel, stacks: list[np.ndarray], hop: float, masks: np.ndarray) -> np.ndarray:
+    def weights(self, panel: Panel, masks: np.ndarray) -> np.ndarray:
         members, classes = panel.knows.shape
+        hop = panel.hops.min().item()
+        stacks = panel.scores(hop)
         targets = [np.zeros_like(stack[:1]) for stack in stacks]
-        for recording, label, onset, offset, _ in zip(*panel.trial.reference, strict=True):
+        for recording, label, onset, offset, _ in zip(*panel.reference, strict=True):
             targets[recording][0, round(onset / hop) : round(offset / hop), label] = 1
         grams = np.zeros((len(masks), classes, members + 1, members + 1))
         for stack, target, used in zip(stacks, targets, masks.T, strict=True):
             columns = np.ascontiguousarray(np.concatenate([stack, target]).transpose(2, 0, 1))
             grams[used] += columns @ columns.transpose(0, 2, 1)
         fitted = np.array([[_fit(gram) for gram in subset] for subset in grams]).transpose(0, 2, 1)
-        fitted = np.where(
-            fitted.any(1, keepdims=True), fitted, panel.knows
-        )  # a class without events: the mean
+        # A class without events gets the mean.
+        fitted = np.where(fitted.any(1, keepdims=True), fitted, panel.knows)
         fitted *= fitted >= SMALLEST_WEIGHT * fitted.max(1, keepdims=True)
         return fitted / fitted.sum(1, keepdims=True)
 
