@@ -11,10 +11,10 @@ import pytest
 from earmark import evaluate
 from earmark.events import COLUMNS
 from earmark.metrics.comparison import Comparison
-from earmark.metrics.evaluate import summarise
 from earmark.metrics.measures import psd_roc, psds_measures
 from earmark.metrics.official import official_scores, psds_tables
 from earmark.metrics.scoring import SCENARIOS, Scoring
+from earmark.metrics.summary import summarise
 
 # The scenes are short. Counting them as longer keeps the false alarm rates on the curve's range.
 SECONDS = 900.0

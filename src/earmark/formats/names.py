@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from unicodedata import normalize
 
 from earmark.errors import InputError
+from earmark.formats.bulk import uncollected
 
 AUDIO_SUFFIXES = frozenset(
     {".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".aifc", ".caf", ".au", ".flac", ".wv"}
@@ -31,14 +33,23 @@ class KnownNames:
     """Recordings' names, indexed by every tail of their paths."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self._whole: dict[Steps, list[str]] = defaultdict(list)
-        self._tails: dict[Steps, list[str]] = defaultdict(list)
         self._names = dict.fromkeys(names)
+
+    # Built on demand, because names mostly agree to the letter.
+    @cached_property
+    def _whole(self) -> dict[Steps, list[str]]:
+        whole = defaultdict(list)
         for name in self._names:
-            steps = _steps(name)
-            self._whole[steps].append(name)
+            whole[_steps(name)].append(name)
+        return whole
+
+    @cached_property
+    def _tails(self) -> dict[Steps, list[str]]:
+        tails = defaultdict(list)
+        for steps, names in self._whole.items():
             for start in range(1, len(steps)):
-                self._tails[steps[start:]].append(name)
+                tails[steps[start:]] += names
+        return tails
 
     def at(self, name: str) -> str | None:
         """The recording with this very path, whatever its suffix."""
@@ -51,19 +62,8 @@ class KnownNames:
         for name, found in matches.items():
             claims[found].append(name)
         for found, rivals in claims.items():
-            if len(rivals) == 1:
-                continue
-            longest = max(map(_steps, rivals), key=len)
-            paths = {_steps(name) for name in rivals}
-            if len(paths) == 1 or (not distinct and all(longest[-len(path) :] == path for path in paths)):
-                continue
-            if _steps(found) not in paths:
-                raise InputError(
-                    f"{found!r} could be {' or '.join(map(repr, rivals[:3]))}. "
-                    "Name each recording with its folder in all tables."
-                )
-            for name in rivals:
-                if _steps(name) != _steps(found):
+            if len(rivals) > 1:
+                for name in _other_recordings(found, rivals, distinct):
                     del matches[name]
         return matches
 
@@ -77,6 +77,20 @@ class KnownNames:
         return _only(name, self._whole[tail]) if tail else None
 
 
+def _other_recordings(found: str, rivals: list[str], distinct: bool) -> list[str]:
+    """Of several names that could each mean `found`, those that cannot beside the others."""
+    paths = {_steps(name) for name in rivals}
+    longest = max(paths, key=len)
+    if len(paths) == 1 or (not distinct and all(longest[-len(path) :] == path for path in paths)):
+        return []
+    if _steps(found) not in paths:
+        raise InputError(
+            f"{found!r} could be {' or '.join(map(repr, rivals[:3]))}. "
+            "Name each recording with its folder in all tables."
+        )
+    return [name for name in rivals if _steps(name) != _steps(found)]
+
+
 def _only(name: str, candidates: list[str]) -> str | None:
     if len(candidates) > 1:
         suffix = split_suffix(name)[1]
@@ -88,6 +102,7 @@ def _only(name: str, candidates: list[str]) -> str | None:
     return candidates[0] if candidates else None
 
 
+@uncollected()
 def match_names(names: Iterable[str], known: Iterable[str], *, distinct: bool = False) -> dict[str, str]:
     """Map each name to the one known recording that it can mean, and leave out those that mean none.
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from earmark.events import Spans
+from earmark.formats.bulk import uncollected
 from earmark.metrics.scoring import Scoring
 from earmark.metrics.timeline import lanes, pairs, places
 
@@ -55,6 +56,7 @@ def _within_collar(
     return event[fits], detection[fits]
 
 
+@uncollected()
 def _largest_pairing(event: np.ndarray, detection: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A maximum matching of the candidate pairs.
 

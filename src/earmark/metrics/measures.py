@@ -90,9 +90,8 @@ def psds_measures(comparison: Comparison, weights: np.ndarray) -> tuple[Measures
     for name, scenario in SCENARIOS.items():
         overall[name] = np.full(len(weights), np.nan)
         by_class[name] = np.full((len(weights), truth.classes), np.nan)
-        for sample, curve in enumerate(
-            truth.curves(_changes(comparison, truth, scenario), scenario, weights)
-        ):
+        curves = truth.curves(_changes(comparison, truth, scenario), scenario, weights)
+        for sample, curve in enumerate(curves):
             if curve:
                 overall[name][sample] = curve.area(curve.effective)
                 by_class[name][sample, curve.labels] = curve.area(curve.recall)
@@ -103,9 +102,8 @@ def psd_roc(comparison: Comparison, scenario: Scenario) -> PsdRoc | None:
     """The curve whose area is the PSDS. Its `labels` index `comparison.classes`."""
     if (truth := comparison.truth) is None:
         return None
-    return next(
-        truth.curves(_changes(comparison, truth, scenario), scenario, np.ones((1, len(comparison.names))))
-    )
+    once = np.ones((1, len(comparison.names)))
+    return next(truth.curves(_changes(comparison, truth, scenario), scenario, once))
 
 
 def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

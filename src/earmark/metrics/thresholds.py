@@ -6,6 +6,7 @@ All recordings lie end to end on one line of whole microseconds, on which overla
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple, Self
 
 import numba
@@ -14,9 +15,10 @@ import numpy as np
 from earmark.events import FrameScores, Spans
 from earmark.metrics.psds import Changes, Truth
 from earmark.metrics.scoring import Scenario
-from earmark.metrics.timeline import merged
+from earmark.metrics.timeline import lanes, merged
 
 TICKS = 1e6  # a second
+GATHERED = 2**23  # scores copied in one pass over the recordings
 
 
 class Line(NamedTuple):
@@ -26,9 +28,12 @@ class Line(NamedTuple):
     starts: np.ndarray  # (stretches,)
     active: np.ndarray  # (stretches, classes)
     before: np.ndarray  # the ticks of each class before a stretch starts, (stretches, classes)
+    costs: np.ndarray  # of a cross-trigger, (classes,)
+    rivals: np.ndarray  # recording by recording, its classes that have such a cost
+    first_rival: np.ndarray  # where each recording's begin, (recordings + 1,)
 
     @classmethod
-    def of(cls, truth: Truth, longest: float) -> Self:
+    def of(cls, truth: Truth, longest: float, scenario: Scenario) -> Self:
         width = int(max(longest, truth.events.offset.max()) * TICKS) + 2
         onset, offset = _borders(truth.events, width)
         starts = np.unique(np.concatenate([[0], onset, offset]))
@@ -38,7 +43,11 @@ class Line(NamedTuple):
         active = steps.cumsum(0, dtype=np.int8)
         before = np.zeros(active.shape, np.int64)
         np.cumsum(active[:-1] * np.diff(starts)[:, None], axis=0, out=before[1:])
-        return cls(width, starts, active, before)
+        costs = truth.cross_trigger_costs(scenario)
+        costly = lanes(truth.events, truth.classes)[costs[truth.events.label] > 0]
+        recording, rivals = np.divmod(np.unique(costly), truth.classes)
+        first_rival = np.searchsorted(recording, np.arange(len(truth.durations) + 1))
+        return cls(width, starts, active, before, costs, rivals, first_rival)
 
 
 def frame_changes(
@@ -49,25 +58,28 @@ def frame_changes(
     For each recording, `columns` (classes,) says where its scores hold each class, or -1.
     """
     scored = [(r, s, columns[r]) for r, s in enumerate(scores) if s is not None and len(s.values)]
-    line = Line.of(truth, max((s.duration for _, s, _ in scored), default=0))
+    longest = max((max(s.duration, len(s.values) * s.hop) for _, s, _ in scored), default=0)
+    line = Line.of(truth, longest, scenario)
     # Each recording ends in a frame that passes no threshold, so that no detection reaches into the next.
-    ends = np.cumsum([len(s.values) + 1 for _, s, _ in scored], dtype=int)
-    edges = np.zeros(ends.max(initial=0), np.int64)
-    for (recording, s, _), end in zip(scored, ends, strict=True):
-        edges[end - len(s.values) - 1 : end] = _ticks(recording, s.edges, line.width)
+    firsts = [0, *accumulate(len(s.values) + 1 for _, s, _ in scored)]
+    edges = np.zeros(firsts[-1], np.int64)
+    for (recording, s, _), (first, stop) in zip(scored, pairwise(firsts), strict=True):
+        edges[first:stop] = _ticks(recording, s.edges, line.width)
     dtype = np.result_type(np.float32, *{s.values.dtype for _, s, _ in scored})
-    for label in truth.occurring:
-        values = np.full(len(edges), -np.inf, dtype)
-        for (_, s, column), end in zip(scored, ends.tolist(), strict=True):
-            if column[label] >= 0:
-                values[end - len(s.values) - 1 : end - 1] = s.values[:, column[label]]
-        yield _changes(truth, line, label, edges, values, scenario)
+    at_once = 1 + GATHERED // (len(edges) + 1)
+    for labels in np.split(truth.occurring, range(at_once, len(truth.occurring), at_once)):
+        curves = np.full((len(labels), len(edges)), -np.inf, dtype)
+        for (_, s, column), (first, stop) in zip(scored, pairwise(firsts), strict=True):
+            known = column[labels] >= 0
+            curves[known, first : stop - 1] = s.values.T[column[labels[known]]]
+        for label, values in zip(labels, curves, strict=True):
+            yield _changes(truth, line, label, edges, values, scenario)
 
 
 def confidence_changes(truth: Truth, detections: Spans, scenario: Scenario) -> Iterable[Changes]:
     """The same for events with confidences: each is one frame of a curve, between frames that never pass."""
     detections = merged(detections, truth.classes)
-    line = Line.of(truth, detections.offset.max(initial=0))
+    line = Line.of(truth, detections.offset.max(initial=0), scenario)
     for label in truth.occurring:
         own = detections.take(detections.label == label)
         values = np.stack([own.confidence, np.full(len(own.onset), -np.inf)], axis=1).ravel()
@@ -86,8 +98,7 @@ def _changes(
     truth: Truth, line: Line, label: int, edges: np.ndarray, values: np.ndarray, scenario: Scenario
 ) -> Changes:
     """One class's changes, for frames that start at `edges` and score `values`, both (frames,)."""
-    costs = truth.cross_trigger_costs(scenario) * (np.arange(truth.classes) != label)
-    alarms, passing = _judge(values, edges, *line[1:], label, scenario.dtc, scenario.cttc, costs)
+    alarms, passing = _judge(values, edges, line, label, scenario.dtc, scenario.cttc)
     start, stop, lowest, joining = passing.T
     frame, found = _found(
         _borders(truth.of_class(label), line.width),
@@ -138,27 +149,19 @@ def _found(
 
 @numba.njit(cache=True, nogil=True)
 def _judge(
-    values: np.ndarray,
-    edges: np.ndarray,
-    starts: np.ndarray,
-    active: np.ndarray,
-    before: np.ndarray,
-    label: int,
-    dtc: float,
-    cttc: float,
-    costs: np.ndarray,
+    values: np.ndarray, edges: np.ndarray, line: Line, label: int, dtc: float, cttc: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The DTC and CTTC for the detections of every threshold. `values` must end in -inf.
 
     Returns the change in false alarms at each frame's level (frames,), and for the detections that pass,
     their first frame, the one after their last, their lowest, and the one that joins them (detections, 4).
     """
+    width, starts, active, before, costs, rivals, first_rival = line
     alarms = np.zeros(len(values))
     passing = np.empty((len(values), 4), np.int32)
     stretch = np.empty(len(values), np.int32)
     rising = np.empty(len(values), np.intp)  # a stack of the frames that are lower than all after them
-    rivals = np.flatnonzero(costs)
-    passed = depth = b = 0
+    passed = depth = b = 0  # a and b are the stretches in which a detection starts and stops
     for stop in range(len(values)):
         while b + 1 < len(starts) and starts[b + 1] <= edges[stop]:
             b += 1
@@ -178,9 +181,11 @@ def _judge(
                 passed += 1
             elif length > 0:
                 cost, enough = 1.0, max(np.rint(cttc * length), 1)
-                for c in rivals:
+                recording = edges[start] // width
+                for rival in range(first_rival[recording], first_rival[recording + 1]):
+                    c = rivals[rival]
                     shared = before[b, c] + active[b, c] * into_b - before[a, c] - active[a, c] * into_a
-                    cost += costs[c] * (shared >= enough)
+                    cost += costs[c] * (shared >= enough) * (c != label)
                 alarms[lowest] += cost
                 alarms[joining] -= cost
         rising[depth] = stop

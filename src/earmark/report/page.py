@@ -15,9 +15,9 @@ from earmark.detector.detector import Detector
 from earmark.detector.findings import CROSS_FITTED, HELD_OUT, TUNED, Findings
 from earmark.formats.atomic import atomic
 from earmark.metrics.comparison import Comparison
-from earmark.metrics.evaluate import summarise
 from earmark.metrics.measures import psd_roc
 from earmark.metrics.scoring import SCENARIOS, Scoring
+from earmark.metrics.summary import summarise
 from earmark.metrics.table import OVERALL
 from earmark.report import charts, excerpts, picture
 from earmark.report.mistakes import Mistake, confusions, worst
