@@ -1,11 +1,13 @@
 """Pairing reference events with detections by their onsets and offsets (Mesaros et al. 2016)."""
 
 import numpy as np
+import pandas as pd
 
 from earmark.events import Spans
-from earmark.formats.bulk import uncollected
 from earmark.metrics.scoring import Scoring
 from earmark.metrics.timeline import lanes, pairs, places
+
+FREE = -1
 
 
 def matches(
@@ -56,7 +58,6 @@ def _within_collar(
     return event[fits], detection[fits]
 
 
-@uncollected()
 def _largest_pairing(event: np.ndarray, detection: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A maximum matching of the candidate pairs.
 
@@ -65,39 +66,48 @@ def _largest_pairing(event: np.ndarray, detection: np.ndarray) -> tuple[np.ndarr
     # Detections choose in the order of their first candidate, as in sed_eval. The pairing's size is the
     # same in any order, but the events that are left for substitutions are not.
     order = np.lexsort((detection, event))
-    candidates: dict[int, list[int]] = {}
-    for e, d in zip(event[order].tolist(), detection[order].tolist(), strict=True):
-        candidates.setdefault(d, []).append(e)
-    partner: dict[int, int] = {}
-    waiting = [d for d in candidates if not _take_free(d, candidates, partner)]
+    turn, detections = pd.factorize(detection[order])
+    pairing = _Pairing(event[order], turn)
+    waiting = [d for d in range(len(detections)) if not pairing.take_free(d)]
     while waiting:
         seen: set[int] = set()  # shared by a round's searches, so that a round takes linear time
-        left = [d for d in waiting if not _displace(d, candidates, partner, seen)]
+        left = [d for d in waiting if not pairing.displace(d, seen)]
         waiting = left if len(left) < len(waiting) else []
-    return np.fromiter(partner, int), np.fromiter(partner.values(), int)
+    partner = np.array(pairing.partner)
+    return np.flatnonzero(partner != FREE), detections[partner[partner != FREE]]
 
 
-def _take_free(detection: int, candidates: dict[int, list[int]], partner: dict[int, int]) -> bool:
-    for event in candidates[detection]:
-        if event not in partner:
-            partner[event] = detection
-            return True
-    return False
+class _Pairing:
+    """Flat arrays, read through memory views: a list for each detection would outgrow the processor's cache."""
 
+    def __init__(self, event: np.ndarray, detection: np.ndarray) -> None:
+        self._events = event[np.argsort(detection, kind="stable")].data
+        self._first = np.append(0, np.bincount(detection).cumsum()).data
+        self.partner = np.full(event.max() + 1, FREE).data  # each event's detection
 
-def _displace(first: int, candidates: dict[int, list[int]], partner: dict[int, int], seen: set[int]) -> bool:
-    """Find a detection an event by moving others on to events that are free: the shortest augmenting path."""
-    queue = [first]
-    displaced_by: dict[int, tuple[int, int]] = {}
-    for detection in queue:
-        if _take_free(detection, candidates, partner):
-            while detection != first:
-                event, detection = displaced_by[detection]
-                partner[event] = detection
-            return True
-        for event in candidates[detection]:
-            if event not in seen:
-                seen.add(event)
-                displaced_by[partner[event]] = event, detection
-                queue.append(partner[event])
-    return False
+    def candidates(self, detection: int) -> memoryview:
+        return self._events[self._first[detection] : self._first[detection + 1]]
+
+    def take_free(self, detection: int) -> bool:
+        for event in self.candidates(detection):
+            if self.partner[event] == FREE:
+                self.partner[event] = detection
+                return True
+        return False
+
+    def displace(self, first: int, seen: set[int]) -> bool:
+        """Find a detection an event by moving others on to events that are free: the shortest augmenting path."""
+        queue, partner = [first], self.partner
+        displaced_by: dict[int, tuple[int, int]] = {}
+        for detection in queue:
+            if self.take_free(detection):
+                while detection != first:
+                    event, detection = displaced_by[detection]
+                    partner[event] = detection
+                return True
+            for event in self.candidates(detection):
+                if event not in seen:
+                    seen.add(event)
+                    displaced_by[partner[event]] = event, detection
+                    queue.append(partner[event])
+        return False
