@@ -1,8 +1,10 @@
 import subprocess
 import sys
 
+import pytest
 import soundfile
 from data_folders import HEADER, labelled, make
+from dcase2016_folders import write_tut
 
 from earmark.cli.check import main
 
@@ -37,3 +39,25 @@ def test_desed_is_recognised(tmp_path, capsys):
     make(tmp_path, {"audio/validation/a.wav": 10, "audio/train/synthetic/a.wav": 10})
     assert main([str(tmp_path)]) == 0
     assert "data=desed" in capsys.readouterr().out
+
+
+def test_the_terminal_gets_no_control_characters_from_labels_or_names(tmp_path, capsys):
+    make(tmp_path, labelled("train/a", "validation/b", text="1\t2\tdog\x1b[2J") | {"train/\x1b[2J.wav": ""})
+    assert main([str(tmp_path), "--all"]) == 1
+    said = capsys.readouterr().out
+    assert "\x1b" not in said and "dog\\x1b[2J" in said and said.count("\\x1b[2J.wav") == 2
+
+
+def test_the_same_samples_in_another_order_are_no_copy(tmp_path):
+    make(tmp_path, labelled("train/a", "validation/b"))
+    samples, rate = soundfile.read(tmp_path / "validation/b.wav", dtype="int16")
+    soundfile.write(tmp_path / "train/backwards.flac", samples[::-1], rate)
+    assert main([str(tmp_path)]) == 0
+
+
+@pytest.mark.parametrize("level", [".", "TUT-sound-events-2016-development"])
+def test_tut_is_recognised_at_each_level_that_training_accepts(level, tmp_path, capsys):
+    development = write_tut(tmp_path / "TUT-sound-events-2016-development")
+    (development / "evaluation_setup/home_fold1_train.txt").touch()
+    assert main([str(tmp_path / level)]) == 0
+    assert "data=tut2016" in capsys.readouterr().out

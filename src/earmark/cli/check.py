@@ -5,9 +5,10 @@ from functools import partial
 from pathlib import Path
 
 _SIGNS = {
-    "desed": "metadata/validation/validation.?sv",
-    "dcase2016_task2": "dcase2016_task2_*",
-    "tut2016": "evaluation_setup/*_fold1_train.txt",
+    "metadata/validation/validation.?sv": "desed",
+    "dcase2016_task2_*": "dcase2016_task2",
+    "evaluation_setup/*_fold1_train.txt": "tut2016",
+    "TUT-sound-events-2016-development/": "tut2016",
 }
 
 
@@ -26,6 +27,7 @@ def main(argv: list[str]) -> int:
     from earmark.corpus.checks import check, decode_all, summary
     from earmark.corpus.findings import CorpusError, Note, count
     from earmark.corpus.layouts import LAYOUT_NAMES, read_layout
+    from earmark.formats.terminal import printable
 
     layout = args.layout or _recognise(args.folder)
     if layout not in LAYOUT_NAMES:
@@ -47,9 +49,11 @@ def main(argv: list[str]) -> int:
     problems += [case for note in faults for case in note.details]
     print(summary(corpus, full=args.all), flush=True)
     problems += decode_all(corpus, partial(tqdm, desc="Decoding", unit="file", leave=False, disable=None))
-    print(f"\n{count(len(problems), 'problem')}:" if problems else "\nNo problems.", *problems, sep="\n")
+    print(f"\n{count(len(problems), 'problem')}:" if problems else "\nNo problems.")
+    for problem in problems:
+        print(printable(problem))
     return 1 if problems else 0
 
 
 def _recognise(root: Path) -> str:
-    return next((layout for layout, sign in _SIGNS.items() if any(root.glob(sign))), "folder")
+    return next((layout for sign, layout in _SIGNS.items() if any(root.glob(sign))), "folder")

@@ -18,6 +18,5 @@ def main(argv: list[str]) -> int:
     from earmark.formats.output import refuse_existing
 
     refuse_existing(args.out, args.overwrite)
-    args.out.parent.mkdir(parents=True, exist_ok=True)
     export(load(args.detector, "cpu"), args.out)
     return 0

@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import groupby
+from math import ceil
 from pathlib import Path
 
 import numpy as np
 import soundfile
 from numpy.random import Generator
 
-from earmark.corpus.corpus import Corpus, Event, Recording
+from earmark.corpus.corpus import Corpus, Event, Part, Recording
 from earmark.corpus.synthesis import noise, unit
 from earmark.errors import InputError
 from earmark.formats.atomic import atomic
@@ -19,9 +20,7 @@ from earmark.formats.cache import cache_path, stamp
 
 EVENT_LEVELS = (-3.0, 18.0)  # dB over the background
 HELD_BACK = 0.2  # of the isolated events, where nothing else can validate
-VALIDATION_EVENTS = (
-    600  # about this many are heard in the composed scenes, each held-back event several times
-)
+VALIDATION_EVENTS = 600  # about, in all composed scenes: each held-back event is heard several times
 EVENTS_PER_SCENE = 10
 
 
@@ -48,7 +47,6 @@ def compose(
 def keep(path: Path, samples: np.ndarray, rate: int, events: tuple[Event, ...] = ()) -> Recording:
     """The samples as a recording, written unless an earlier run has."""
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
         with atomic(path) as partial:
             soundfile.write(partial, samples, rate, "FLOAT", format="WAV")
     return Recording(path.name, path, len(samples) / rate, rate, events)
@@ -59,12 +57,8 @@ def with_background(corpus: Corpus) -> Corpus:
     if not corpus.isolated or corpus.background or corpus.strong:
         return corpus
     rate, rng = max(r.sample_rate for r in corpus.isolated), np.random.default_rng(0)
-    level = np.median(
-        [
-            np.std(read_audio(r.path, r.sample_rate))
-            for r in corpus.isolated[:: len(corpus.isolated) // 50 + 1]
-        ]
-    )
+    some = corpus.isolated[:: len(corpus.isolated) // 50 + 1]
+    level = np.median([np.std(read_audio(r.path, r.sample_rate)) for r in some])
     folder = cache_path("noise", rate, level)
     made = tuple(keep(folder / f"{i}.wav", noise(rng, 10 * rate, rate) * level / 3, rate) for i in range(16))
     note = "There is no background audio, so synthetic noise stands in. Recordings in background/ would do better."
@@ -76,22 +70,35 @@ def hold_back(corpus: Corpus, share: float) -> Corpus:
 
     The choice is the same for every seed, so that detectors from different runs can be fused on these scenes.
     """
-    rng, by_class = np.random.default_rng(0), defaultdict(list)
-    for recording in corpus.isolated:
+    rng = np.random.default_rng(0)
+    held = _some_of_each_class(rng, corpus.isolated, share)
+    scenes = _scenes(rng, held, corpus.background or corpus.strong)
+    note = f"Validation is on {len(scenes)} scenes composed from {len(held)} isolated events held back from training."
+    isolated = tuple(sorted(set(corpus.isolated) - set(held), key=lambda r: r.path))
+    return replace(corpus, isolated=isolated, validation=scenes, notes=(*corpus.notes, note))
+
+
+def _some_of_each_class(rng: Generator, isolated: Part, share: float) -> Part:
+    """At least one event of each class, but never its last."""
+    by_class, held = defaultdict(list), []
+    for recording in isolated:
         by_class[recording.events[0].label].append(recording)
-    held = [
-        group[i]
-        for group in by_class.values()
-        for i in rng.permutation(len(group))[: min(max(1, round(share * len(group))), len(group) - 1)]
-    ]
+    for group in by_class.values():
+        count = min(max(1, round(share * len(group))), len(group) - 1)
+        held += [group[i] for i in rng.permutation(len(group))[:count]]
     if not held:
         raise InputError(
             "Nothing can be held back for validation: that needs two isolated events of a class."
         )
-    rate, beds = max(r.sample_rate for r in held), corpus.background or corpus.strong
+    return tuple(held)
+
+
+def _scenes(rng: Generator, held: Part, beds: Part) -> Part:
+    """The held-back events, over what lies between the events of the `beds`."""
+    rate = max(r.sample_rate for r in held)
     folder = cache_path("composed", EVENT_LEVELS, [(stamp(r.path), r.events) for r in (*held, *beds)])
-    order = np.concatenate([rng.permutation(len(held)) for _ in range(-(-VALIDATION_EVENTS // len(held)))])
-    groups = np.array_split(order, -(-len(order) // EVENTS_PER_SCENE))
+    order = np.concatenate([rng.permutation(len(held)) for _ in range(ceil(VALIDATION_EVENTS / len(held)))])
+    groups = np.array_split(order, ceil(len(order) / EVENTS_PER_SCENE))
     beds = tuple(bed for bed in beds if bed.duration - sum(e.offset - e.onset for e in bed.events) > 0.1)
     if not beds:
         raise InputError(
@@ -109,9 +116,7 @@ def hold_back(corpus: Corpus, share: float) -> Corpus:
             scenes.append(
                 keep(folder / f"composed_{number:03d}.wav", mixed * max(quiet.std(), 1e-4), rate, events)
             )
-    note = f"Validation is on {len(scenes)} scenes composed from {len(held)} isolated events held back from training."
-    isolated = tuple(sorted(set(corpus.isolated) - set(held), key=lambda r: r.path))
-    return replace(corpus, isolated=isolated, validation=tuple(scenes), notes=(*corpus.notes, note))
+    return tuple(scenes)
 
 
 def _between_events(recording: Recording, rate: int) -> np.ndarray:

@@ -27,6 +27,11 @@ class Recording:
     events: tuple[Event, ...] = ()
     tags: tuple[str, ...] = ()  # classes that occur at unknown times
 
+    @property
+    def labels(self) -> list[str]:
+        """Each event's class, then the tags."""
+        return [*(event.label for event in self.events), *self.tags]
+
 
 Part = tuple[Recording, ...]
 

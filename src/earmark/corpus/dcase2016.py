@@ -5,9 +5,8 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from earmark.corpus.corpus import Corpus, Part
-from earmark.corpus.recordings import Survey
+from earmark.corpus.recordings import Survey, as_isolated
 from earmark.errors import InputError
-from earmark.formats.names import AUDIO_SUFFIXES
 from earmark.formats.walk import find_files
 
 TUT_FOLDS = 4
@@ -23,10 +22,9 @@ def read_task2(root: Path) -> Corpus:
             "Give the folder that holds dcase2016_task2_train_dev/."
         )
     survey, isolated = Survey(), []
-    for name, path in find_files(events, AUDIO_SUFFIXES).items():
-        label = re.sub(r"\d+$", "", path.stem)
-        if recording := survey.recording(name, path, _ANNOTATED_AS.get(label, label)):
-            isolated.append(recording)
+    for recording in survey.part(events).unlabelled:
+        label = re.sub(r"\d+$", "", recording.path.stem)
+        isolated.append(as_isolated(recording, _ANNOTATED_AS.get(label, label)))
     scenes = _labelled(survey, development / "sound", development / "annotation", ".txt")
     folder = _find(root, "dcase2016_task2_test_public")
     test = _labelled(survey, folder / "sound", folder / "annotation", ".txt") if folder else ()

@@ -49,7 +49,6 @@ def _pieces(recording: Recording) -> Part:
         name = f"{recording.name}@{start / rate:.3f}.wav"
         pieces.append(Recording(name, folder / f"{start}.wav", (stop - start) / rate, rate, events))
     if not pieces[-1].path.exists():
-        folder.mkdir(exist_ok=True)
         blocks, block = open_audio(recording.path)[1], np.empty(0, np.float32)
         for piece, missing in zip(pieces, np.diff(edges), strict=True):
             with (

@@ -17,10 +17,7 @@ from earmark.corpus.folder import read_folder
 from earmark.corpus.last_resort import validate_anyhow
 from earmark.settings import Settings, Text
 
-Root = Annotated[
-    Text,
-    AfterValidator(lambda root: str(Path(root).expanduser().absolute())),
-]
+Root = Annotated[Text, AfterValidator(lambda root: str(Path(root).expanduser().absolute()))]
 
 
 class Layout(Settings):

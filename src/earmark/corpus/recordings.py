@@ -16,9 +16,9 @@ from earmark.corpus.findings import PARTS, TRAINING_PARTS, CorpusError, Note, co
 from earmark.corpus.probing import probe_all
 from earmark.errors import InputError
 from earmark.formats import limits
-from earmark.formats.audio import probe
-from earmark.formats.labels import UNNAMED, LabelFile, Row, read_label_file
+from earmark.formats.labels import LabelFile, read_label_file
 from earmark.formats.names import AUDIO_SUFFIXES, KnownNames, unify_labels
+from earmark.formats.rows import UNNAMED, Row
 from earmark.formats.walk import find_files
 
 # An offset is a little past the end within the larger of these: seconds, and a share of the recording.
@@ -92,29 +92,17 @@ class Survey:
             sources = labels.get(name, [])
             timed = [source for source in sources if source[0].has_times]
             events = self._events(path, info.duration, timed, clip_length)
-            tags = (
-                ()
-                if events
-                else {row.event_label: 0 for _, rows in sources for row in rows if row.event_label}
-            )
+            labelled = (row.event_label for _, rows in sources for row in rows if row.event_label)
+            tags = () if events else tuple(dict.fromkeys(labelled))
             kind = "strong" if timed and not tags else "tagged" if sources else "unlabelled"
-            kinds[kind].append(Recording(name, path, info.duration, info.sample_rate, events, tuple(tags)))
+            kinds[kind].append(Recording(name, path, info.duration, info.sample_rate, events, tags))
         return Joined(*map(tuple, kinds.values()))
-
-    def recording(self, name: str, path: Path, fills: str | None = None) -> Recording | None:
-        """None if the file is unreadable. `fills` is the class of an isolated event."""
-        try:
-            rate, duration = probe(path)
-        except InputError as error:
-            self._unreadable.append(str(error))
-            return None
-        return Recording(name, path, duration, rate, () if fills is None else (Event(0.0, duration, fills),))
 
     def finish(self, corpus: Corpus) -> Corpus:
         """The corpus with one spelling for each class, its class list and its notes; or its problems."""
         corpus = self.unify(corpus)
         taught = (r for part in TRAINING_PARTS for r in getattr(corpus, part))
-        classes = tuple(sorted({label for recording in taught for label in classes_of(recording)}))
+        classes = tuple(sorted({label for recording in taught for label in recording.labels}))
         for part in ("validation", "test"):
             for label in sorted({e.label for r in getattr(corpus, part) for e in r.events} - set(classes)):
                 self.note(f"Classes that occur in {part} and not in training, and will score 0", label)
@@ -137,19 +125,20 @@ class Survey:
 
     def unify(self, corpus: Corpus) -> Corpus:
         """The corpus with one spelling for each class."""
-        found = (label for part in PARTS for r in getattr(corpus, part) for label in classes_of(r))
+        found = (label for part in PARTS for r in getattr(corpus, part) for label in r.labels)
         spelling = unify_labels(found)
         changed = {old: new for old, new in spelling.items() if old != new}
+        if not changed:
+            return corpus
         for old, new in changed.items():
             self.note("Spellings merged into one class", f"{old!r} is read as {new!r}")
 
         def respelt(recording: Recording) -> Recording:
             events = tuple(Event(onset, offset, spelling[label]) for onset, offset, label in recording.events)
-            return replace(recording, events=events, tags=tuple({spelling[tag]: 0 for tag in recording.tags}))
+            tags = tuple(dict.fromkeys(spelling[tag] for tag in recording.tags))
+            return replace(recording, events=events, tags=tags)
 
-        parts: dict[str, Any] = {
-            part: tuple(map(respelt, getattr(corpus, part))) for part in PARTS if changed
-        }
+        parts: dict[str, Any] = {part: tuple(map(respelt, getattr(corpus, part))) for part in PARTS}
         return replace(corpus, **parts)
 
     def _events(
@@ -186,6 +175,11 @@ class Survey:
         return tuple(sorted(event for _, events in classes.values() for event in events))
 
 
+def as_isolated(recording: Recording, label: str) -> Recording:
+    """The recording as one event that fills it."""
+    return replace(recording, events=(Event(0.0, recording.duration, label),))
+
+
 def _overlapping(events: Iterable[Event]) -> str | None:
     """A class that occurs twice at once."""
     ends: dict[str, float] = {}
@@ -194,7 +188,3 @@ def _overlapping(events: Iterable[Event]) -> str | None:
             return label
         ends[label] = offset
     return None
-
-
-def classes_of(recording: Recording) -> list[str]:
-    return [*(event.label for event in recording.events), *recording.tags]

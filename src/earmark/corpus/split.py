@@ -13,7 +13,7 @@ def split(recordings: Part, share: float, seed: int) -> tuple[Part, Part]:
     """
     if share == 0 or len(recordings) < 2:
         return recordings, ()
-    classes = {r.name: {*r.tags, *(event.label for event in r.events)} for r in recordings}
+    classes = {r.name: set(r.labels) for r in recordings}
     order = sorted(classes, key=lambda name: sha256(ascii((seed, name)).encode()).digest())
     holders = defaultdict(list)
     for name in order:

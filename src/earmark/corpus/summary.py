@@ -5,6 +5,7 @@ from statistics import median
 
 from earmark.corpus.corpus import Corpus, Part
 from earmark.corpus.findings import PARTS, Note
+from earmark.formats.terminal import aligned, printable
 
 
 def summary(corpus: Corpus, *, full: bool = False) -> str:
@@ -26,11 +27,12 @@ def summary(corpus: Corpus, *, full: bool = False) -> str:
     rows = [row for name, part in parts.items() if name != "background" for row in _classes(name, part)]
     classes += sorted(rows, key=lambda row: row[0])
     notes = "\n".join(_note(note, full) for note in corpus.notes)
-    return "\n\n".join(filter(None, [_table(sizes, 1), _table(classes, 2), notes]))
+    tables = [aligned(table, left) for table, left in ((sizes, 1), (classes, 2)) if len(table) > 1]
+    return "\n\n".join(filter(None, [*tables, notes]))
 
 
 def _classes(name: str, part: Part) -> list[list[str]]:
-    files = Counter(label for r in part for label in {*r.tags, *(event.label for event in r.events)})
+    files = Counter(label for r in part for label in set(r.labels))
     lengths = defaultdict(list)
     for recording in part:
         for onset, offset, label in recording.events:
@@ -44,18 +46,7 @@ def _classes(name: str, part: Part) -> list[list[str]]:
     return rows
 
 
-def _table(rows: list[list[str]], left: int) -> str:
-    """The first `left` columns are text, and the others numbers."""
-    if len(rows) == 1:
-        return ""
-    widths = [max(len(row[i]) for row in rows if i < len(row)) for i in range(len(rows[0]))]
-    return "\n".join(
-        "  ".join(cell.ljust(widths[i]) if i < left else cell.rjust(widths[i]) for i, cell in enumerate(row))
-        for row in rows
-    )
-
-
 def _note(note: str, full: bool) -> str:
     if full and isinstance(note, Note) and note.details:
-        return "\n    ".join([f"- {note.headline}:", *note.details])
-    return f"- {note}"
+        return "\n    ".join(map(printable, [f"- {note.headline}:", *note.details]))
+    return printable(f"- {note}")

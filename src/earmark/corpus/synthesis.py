@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
-from scipy import fft
 
 RATE = 16_000
 
@@ -23,10 +22,11 @@ def noise(rng: Generator, length: int, rate: int = RATE) -> np.ndarray:
 
 
 def _shaped(rng: Generator, length: int, rate: int, gain: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    from scipy import fft  # slow to import, and most corpora need no made-up sound
+
     size = fft.next_fast_len(length, real=True)
-    spectrum = fft.rfft(rng.standard_normal(size, np.float32)) * gain(fft.rfftfreq(size, 1 / rate)).astype(
-        np.float32
-    )
+    white = fft.rfft(rng.standard_normal(size, np.float32))
+    spectrum = white * gain(fft.rfftfreq(size, 1 / rate)).astype(np.float32)
     return unit(fft.irfft(spectrum, size)[:length])
 
 

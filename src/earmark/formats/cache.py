@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from functools import lru_cache
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -17,4 +18,11 @@ def cache_path(kind: str, *key: object) -> Path:
 def stamp(path: Path) -> tuple[str, int, int, int]:
     """Changes whenever the file does: copying tools can set the modification time, but not the change time."""
     status = path.stat()
-    return os.path.realpath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    folder, name = os.path.split(path.absolute())
+    return _resolved(folder) + name, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@lru_cache(maxsize=1024)
+def _resolved(folder: str) -> str:
+    """One name for a folder, however it is reached. Following its links takes a system call for each level."""
+    return os.path.realpath(folder) + os.sep

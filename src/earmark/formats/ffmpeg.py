@@ -22,9 +22,8 @@ def measure(path: Path) -> tuple[int, int]:
     with _opened(path) as container:
         stream = container.streams.audio[0]
         if stream.duration and _states_length(path, container):
-            ticks = max(
-                stream.duration, stream.frames
-            )  # in a cut-off CAF file, only the latter is as declared
+            # In a cut-off CAF file, only the frames are as declared.
+            ticks = max(stream.duration, stream.frames)
         else:
             ticks = _count_ticks(container)
         return stream.rate, round(ticks * (stream.time_base or 0) * stream.rate)

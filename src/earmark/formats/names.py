@@ -45,7 +45,7 @@ class KnownNames:
 
     @cached_property
     def _tails(self) -> dict[Steps, list[str]]:
-        tails = defaultdict(list)
+        tails: dict[Steps, list[str]] = defaultdict(list)
         for steps, names in self._whole.items():
             for start in range(1, len(steps)):
                 tails[steps[start:]] += names

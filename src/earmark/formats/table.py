@@ -22,7 +22,12 @@ from earmark.formats.names import split_suffix
 _TITLE_LINES = 50
 _REMARK = re.compile(r"\\$|#+( |$)|```")
 
-Shape = tuple[list[str], Columns, str, int]  # header, columns, separator, and lines before the first row
+
+class Shape(NamedTuple):
+    titles: list[str]
+    columns: Columns
+    separator: str
+    skipped: int  # lines before the first row
 
 
 class Table(NamedTuple):
@@ -58,28 +63,34 @@ def _is_remark(cells: list[str]) -> bool:
 def _recognise(path: Path, text: str) -> Shape:
     """Titles may stand above a header. Without one, every line must be a row, so that none is lost."""
     partial: Shape | None = None  # a header without times, unless it proves to be a title
-    stranger = None
+    stranger = None  # the first line that is no row, remark or file name: only a header can excuse it
     for number, line in enumerate(text.split("\n", _TITLE_LINES)[:_TITLE_LINES], 1):
         if not line.strip(SEPARATORS):
             continue
-        for separator in [s for s in SEPARATORS if s in line and (s != " " or "\t" not in line)] + ["\t"]:
+        for separator in _separators(line):
             cells = split_line(line, separator)
             if not _is_remark(cells) and (columns := from_row(cells)):
                 if partial is None and stranger is None:
-                    return [], columns, separator, 0
+                    return Shape([], columns, separator, 0)
                 if separator != " ":
                     return partial or _refuse(path, *stranger or (number, line))
             elif (columns := from_header(tuple(cells))) and (separator != " " or _is_no_sentence(columns)):
                 if columns.onset is not None and columns.end is not None:
-                    return cells, columns, separator, number
-                if partial is None or columns.explained > partial[1].explained:
-                    partial = cells, columns, separator, number
+                    return Shape(cells, columns, separator, number)
+                if partial is None or columns.explained > partial.columns.explained:
+                    partial = Shape(cells, columns, separator, number)
         if not _REMARK.match(line) and not _starts_with_name(line):
             stranger = stranger or (number, line)
     return partial or (_refuse(path, *stranger) if stranger else _recognise_list(text))
 
 
+def _separators(line: str) -> list[str]:
+    """Those worth trying. Spaces don't separate beside tabs, and the last one serves a single column."""
+    return [s for s in SEPARATORS if s in line and (s != " " or "\t" not in line)] + ["\t"]
+
+
 def _is_no_sentence(columns: Columns) -> bool:
+    """A title in prose can hold words such as "start" and "end". In a header, nearly all words are known."""
     return columns.explained >= max(2, columns.width - 1)
 
 
@@ -100,13 +111,13 @@ def _recognise_list(text: str) -> Shape:
     for line in lines:
         for separator in SEPARATORS[:3]:
             if separator in line and (columns := from_row(split_line(line, separator))):
-                return [], columns, separator, 0
+                return Shape([], columns, separator, 0)
     first = next((line for line in lines if not split_suffix(line.strip())[1]), "")
     separator = next((s for s in SEPARATORS[:3] if s in first), "\t")
     name, *rest = split_line(first, separator)
     # TUT's lists give each file's scene, which is also its folder. Anything else after a name is tags.
     tagged = len(rest) == 1 and rest[0].strip() not in name.split("/")[:-1]
-    return [], Columns(name=0, label=1 if tagged else None, width=2), separator, 0
+    return Shape([], Columns(name=0, label=1 if tagged else None, width=2), separator, 0)
 
 
 def _from_json(path: Path, text: str) -> Table:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from earmark.formats.terminal import aligned, printable
+
 OVERALL = {
     "event_f1_macro": "Event F1, macro",
     "event_f1_micro": "Event F1, micro",
@@ -53,30 +55,13 @@ def format_scores(scores: Mapping[str, Any]) -> str:
     columns = [key for key in BY_CLASS if any(row[key] is not None for row in classes.values())]
     by_class = [[name, *(_cell(row[key]) for key in columns)] for name, row in classes.items()]
     header = [["class", *(BY_CLASS[key] for key in columns)]] if classes else []
-    blocks = (
-        heading,
-        _aligned(overall),
-        _aligned(header + by_class),
-        format_notes(scores["notes"]),
-    )
+    blocks = heading, aligned(overall), aligned(header + by_class), format_notes(scores["notes"])
     return "\n\n".join(block for block in blocks if block)
 
 
 def format_notes(notes: list[str]) -> str:
-    return "\n".join(map(_printable, notes))
+    return "\n".join(map(printable, notes))
 
 
 def _cell(value: float | None) -> str:
     return "-" if value is None else str(value) if isinstance(value, int) else f"{value:.4f}"
-
-
-def _printable(text: str) -> str:
-    """Users' labels and file names stay text: a terminal would obey their control characters."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def _aligned(rows: list[list[str]]) -> str:
-    rows = [[_printable(name), *cells] for name, *cells in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])] for name, *cells in rows)
-    return "\n".join("  ".join(line).rstrip() for line in lines)

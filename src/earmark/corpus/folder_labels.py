@@ -1,0 +1,102 @@
+"""Finding the label files in a user's own folder, and the audio that each one means."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from earmark.corpus.folder_parts import part_of
+from earmark.corpus.recordings import Labels, Survey
+from earmark.errors import InputError
+from earmark.formats.cells import NotLabelsError
+from earmark.formats.labels import LabelFile, find_labels, label_stem, read_label_file
+from earmark.formats.names import KnownNames
+from earmark.formats.rows import Row
+
+_RUNS = ("outputs/", "multirun/")  # of training started in the data folder: their tables are no labels
+
+
+def gather_labels(survey: Survey, root: Path, audio: dict[str, Path]) -> Labels:
+    """Each recording's labels: from the file beside it, from tables, or else from a file of its name elsewhere."""
+    labels: Labels = defaultdict(list)
+    # These parts take no labels. Without audio, a folder called events/ can be where the labels are.
+    exempt = {"events", "unlabelled"} & set(map(part_of, audio))
+    tree = _Tree(name for name in audio if not exempt or part_of(name) not in exempt)
+    strangers = {}  # files that read as no label table, with the reason
+    elsewhere = []  # files about one recording, which is not beside them
+    for name, path in find_labels(root).items():
+        if part_of(name) in exempt or (name.startswith(_RUNS) and not tree.around(name)):
+            continue
+        beside = None
+        try:
+            beside = tree.known("").at(label_stem(name))
+            file = read_label_file(path, name, survey.label_column)
+            if beside and (not file.has_names or not file.rows):
+                file.rows = file.rows or [Row.empty(file.stem)]
+                survey.assign(file, {file.stem: beside}, labels)
+            elif file.has_names:
+                survey.assign(file, tree.match_table(file), labels)
+            else:
+                elsewhere.append(file)
+        except InputError as error:
+            if isinstance(error, NotLabelsError) and not beside and not tree.match_stem(label_stem(name)):
+                strangers[name] = str(error)
+            else:
+                survey.refuse(path, error)
+    claimed = {name for name, sources in labels.items() if any(not file.has_names for file, _ in sources)}
+    for file in elsewhere:
+        try:
+            found = tree.match_stem(file.stem)
+            survey.assign(file, {file.stem: found} if found and found not in claimed else {}, labels)
+        except InputError as error:
+            survey.refuse(file.path, error)
+    for name, reason in strangers.items():
+        # Among audio without any labels, it is most likely the label table.
+        if (near := tree.below[tree.around(name)]) and not any(other in labels for other in near):
+            survey.problems.append(reason)
+        else:
+            survey.note("Files that are no label tables, ignored", name)
+    return labels
+
+
+class _Tree:
+    """Finds the audio that a label file can mean: that below the nearest folder which holds any."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.below: dict[str, list[str]] = defaultdict(list, {"": []})  # by folder, which ends in a slash
+        self._known: dict[str, KnownNames] = {}
+        for name in names:
+            for folder in _folders(name):
+                self.below[folder].append(name)
+
+    def known(self, folder: str) -> KnownNames:
+        if folder not in self._known:
+            self._known[folder] = KnownNames(name[len(folder) :] for name in self.below[folder])
+        return self._known[folder]
+
+    def around(self, name: str) -> str:
+        return next(folder for folder in _folders(name) if folder in self.below)
+
+    def match_table(self, file: LabelFile) -> dict[str, str]:
+        folder = self.around(file.stem)
+        if part := part_of(f"{file.stem}/"):  # train.csv is about train/
+            homes = [home for home in self.below if home.startswith(folder) and part_of(home) == part]
+            if homes and all(home.startswith(min(homes)) for home in homes):
+                folder = min(homes)
+        names = [row.filename for row in file.rows]
+        return {
+            name: folder + found for name, found in self.known(folder).match(names, distinct=True).items()
+        }
+
+    def match_stem(self, stem: str) -> str | None:
+        """The recording of a label file in a folder of its own, such as labels/a.txt for audio/a.wav."""
+        folder = self.around(stem)
+        steps = stem[len(folder) :].split("/")
+        for start in range(len(steps)):
+            for found in self.known(folder).match(["/".join(steps[start:])]).values():
+                return folder + found if part_of(stem) in (None, part_of(folder + found), "events") else None
+        return None
+
+
+def _folders(name: str) -> list[str]:
+    """The folders above a file, nearest first."""
+    return [name[: end + 1] for end in range(len(name) - 1, -1, -1) if name[end] == "/"] + [""]
