@@ -1,10 +1,12 @@
 """What `train` and `fuse` share as Hydra applications."""
 
+import gc
 import logging
 import shlex
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,6 +18,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from earmark.errors import InputError
+from earmark.formats.bulk import uncollected
 
 PATH_KEYS = ("data.root", "resume", "hydra.run.dir", "hydra.sweep.dir")
 
@@ -54,8 +57,18 @@ def output_folder() -> Path:
     return Path(HydraConfig.get().runtime.output_dir)
 
 
-def hush() -> None:
-    """Leave out Lightning's advice, which is about choices that Earmark has made on purpose."""
+@contextmanager
+def importing_lightning() -> Iterator[None]:
+    """Import the training code inside this.
+
+    That makes half a million objects that live to the end, which the garbage collector is told to pass over.
+    Lightning's advice is left out: it is about choices that Earmark has made on purpose.
+    """
+    first_time = "pytorch_lightning" not in sys.modules
+    with uncollected():
+        yield
+        if first_time:
+            gc.freeze()
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")

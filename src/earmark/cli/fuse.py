@@ -2,7 +2,7 @@
 
 from omegaconf import DictConfig
 
-from earmark.cli.application import hush, launch, output_folder, plain, show
+from earmark.cli.application import importing_lightning, launch, output_folder, plain, show
 
 
 def main(argv: list[str]) -> int:
@@ -11,9 +11,9 @@ def main(argv: list[str]) -> int:
 
 
 def _job(config: DictConfig) -> float:
-    from earmark.training.run import fuse
+    with importing_lightning():
+        from earmark.training.run import fuse
 
-    hush()
     metrics = fuse(plain(config), output_folder())
     show(metrics, output_folder())
     return float(metrics["validation"][config.scoring.metric] or 0)

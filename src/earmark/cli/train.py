@@ -15,7 +15,7 @@ from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from earmark.cli.application import hush, launch, output_folder, plain, show
+from earmark.cli.application import importing_lightning, launch, output_folder, plain, show
 from earmark.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -46,13 +46,13 @@ def main(argv: list[str]) -> int:
 
 def _job(mailbox: str, config: DictConfig) -> float | None:
     """Train, and return the validation score for Hydra's sweepers to optimise."""
-    from pytorch_lightning.utilities import rank_zero_only
+    with importing_lightning():
+        from pytorch_lightning.utilities import rank_zero_only
 
-    from earmark.training.fine_tuning import inherit
-    from earmark.training.run import fuse_runs, train
-    from earmark.training.sweep import Job
+        from earmark.training.fine_tuning import inherit
+        from earmark.training.run import fuse_runs, train
+        from earmark.training.sweep import Job
 
-    hush()
     hydra, folder = HydraConfig.get(), output_folder()
     overrides = {key.lstrip("+"): value for key, _, value in (o.partition("=") for o in hydra.overrides.task)}
     given = _resumed(folder, config, overrides) if config.resume else plain(config)
@@ -98,10 +98,10 @@ def _group(sweep: Path) -> str:
 
 def _finish_sweep(folder: Path, mailbox: str) -> bool:
     """Fuse and summarise what has finished. Returns whether anything failed."""
-    from earmark.training.run import fuse_runs
-    from earmark.training.sweep import PLOT, TABLE, Job, summarise
+    with importing_lightning():
+        from earmark.training.run import fuse_runs
+        from earmark.training.sweep import PLOT, TABLE, Job, summarise
 
-    hush()
     jobs = Job.collect(folder / mailbox)
     shutil.rmtree(folder / mailbox, ignore_errors=True)
     if not jobs:
