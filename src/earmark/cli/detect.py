@@ -19,35 +19,14 @@ PIPE = "-"
 
 
 def main(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser("earmark detect", description="Find events in audio of any length.")
-    parser.add_argument("detector", type=Path, help="a detector file, or a run's folder")
-    parser.add_argument(
-        "audio", type=Path, nargs="+", help="files, folders to search, or - for live audio from a pipe"
-    )
-    parser.add_argument(
-        "-o", "--out", type=Path, help="a file; a folder for several recordings' audacity or raven files"
-    )
-    parser.add_argument("--format", choices=["desed", "audacity", "raven", "json"], default="desed")
-    parser.add_argument(
-        "--scores", type=Path, metavar="DIR", help="also write each recording's frame scores here"
-    )
-    parser.add_argument(
-        "--rate", type=int, metavar="HZ", help="the pipe holds raw mono 16-bit samples at this rate"
-    )
-    parser.add_argument("--device", help="cpu, cuda, cuda:1, ... (default: cuda if there is one)")
-    parser.add_argument("--overwrite", action="store_true", help="replace existing results")
+    parser = _parser()
     args = parser.parse_intermixed_args(argv)
     piped = args.audio == [Path(PIPE)]
     if args.rate and not piped:
         parser.error("--rate goes with - as the only audio")
     files = {} if piped else _named(args.audio)
-
-    if args.scores and (
-        twins := [n for n, count in Counter(Path(n).with_suffix("") for n in files).items() if count > 1]
-    ):
-        raise InputError(
-            f"Several files called {twins[0]} would share one score file. Rename one, or run them apart."
-        )
+    if args.scores:
+        _refuse_twins(files)
 
     from earmark.detector.file import load
     from earmark.formats.writers import event_writer
@@ -58,6 +37,20 @@ def main(argv: list[str]) -> int:
     if failed:
         print(f"earmark detect: {failed} of {len(files)} files failed.", file=sys.stderr)
     return 1 if failed else 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("earmark detect", description="Find events in audio of any length.")
+    add = parser.add_argument
+    add("detector", type=Path, help="a detector file, or a run's folder")
+    add("audio", type=Path, nargs="+", help="files, folders to search, or - for live audio from a pipe")
+    add("-o", "--out", type=Path, help="a file; a folder for several recordings' audacity or raven files")
+    add("--format", choices=["desed", "audacity", "raven", "json"], default="desed")
+    add("--scores", type=Path, metavar="DIR", help="also write each recording's frame scores here")
+    add("--rate", type=int, metavar="HZ", help="the pipe holds raw mono 16-bit samples at this rate")
+    add("--device", help="cpu, cuda, cuda:1, ... (default: cuda if there is one)")
+    add("--overwrite", action="store_true", help="replace existing results")
+    return parser
 
 
 def _detect(detector: Detector, files: dict[str, Path], args: argparse.Namespace, write: Write) -> int:
@@ -111,7 +104,8 @@ def _listen(detector: Detector, args: argparse.Namespace, write: Write) -> int:
         try:
             with suppress(KeyboardInterrupt):  # how a live recording ends
                 for block in blocks:
-                    if len((spans := stream.hear(mono(block), last=False)).label):
+                    spans = stream.hear(mono(block), last=False)
+                    if len(spans.label):
                         held.append(spans.table([stream.name], detector.classes))
                         if args.format != "raven":  # whose table is written whole
                             write(stream.name, held.pop())
@@ -129,6 +123,14 @@ def _score_writer(detector: Detector, name: str, args: argparse.Namespace) -> Ab
     if args.scores is None:
         return nullcontext()
     return score_writer(args.scores, name, detector.classes, detector.hop, overwrite=args.overwrite)
+
+
+def _refuse_twins(files: dict[str, Path]) -> None:
+    stems = Counter(Path(name).with_suffix("") for name in files)
+    if twin := next((stem for stem, count in stems.items() if count > 1), None):
+        raise InputError(
+            f"Several files called {twin} would share one score file. Rename one, or run them apart."
+        )
 
 
 def _named(given: list[Path]) -> dict[str, Path]:

@@ -89,15 +89,11 @@ def _read(args: argparse.Namespace) -> tuple[pd.DataFrame, Detections]:
                 "whose PSDS needs --durations. For F1 and error rates, name one table."
             )
         return reference, [point for _, point in table.groupby("source")]
-    # A label file without names is about whichever single recording the other side holds.
-    names = [side["filename"].unique().tolist() for side in (reference, table)]
-    for path, own in zip((args.reference, args.detections), names, strict=True):
-        if own == [label_stem(path.name)] and len(names[0]) == len(names[1]) == 1:
-            table["filename"] = names[0][0]
-    if (
-        len(names[0]) > 1
-        and names[1] == [label_stem(args.detections.name)]
-        and table["event_label"].isna().all()
-    ):
+    listed, named = (side["filename"].unique().tolist() for side in (reference, table))
+    nameless = named == [label_stem(args.detections.name)]
+    if nameless and len(listed) > 1 and table["event_label"].isna().all():
         return reference, table[:0]  # an empty file says that nothing was detected anywhere
+    # A label file without names is about whichever single recording the other side holds.
+    if len(listed) == len(named) == 1 and (nameless or listed == [label_stem(args.reference.name)]):
+        table["filename"] = listed[0]
     return reference, table

@@ -13,6 +13,7 @@ from earmark.decoding.decoder import Decoder
 from earmark.decoding.runs import Runs
 from earmark.decoding.threshold import Score, Seconds, half_width
 from earmark.events import Spans
+from earmark.metrics.timeline import ranges
 
 Ratio = Annotated[float, Field(ge=1)]
 # Two limits, in frames, make each frame's score depend on a bounded stretch, so that it streams.
@@ -27,36 +28,48 @@ def box_scores(scores: np.ndarray, halves: np.ndarray, merge: np.ndarray) -> np.
     `halves` are each class's half step filter in frames, `merge` its ratio γ.
     """
     frames, side = len(scores), int(halves.max())
-    width = frames + 2 * side
-    padded = np.zeros((len(halves), width), np.int64)
+    padded = np.zeros((len(halves), frames + 2 * side), np.int64)
     padded[:, side:-side] = scores.T * UNIT
-    # Onsets and offsets are the maxima and minima of the step filter's output, which falls in between: there
-    # the score is at least the mean of those half a filter before and after.
-    inside = np.zeros(padded.shape, bool)
+    # From here on the classes lie end to end, kept apart by their padding.
+    line = padded.ravel()
+    start, stop = _tentative_boxes(padded, halves, side)
+    start, stop = _merge_boxes(line, start, stop, merge[start // padded.shape[1]])
+    return _box_means(line, start, stop).reshape(padded.shape)[:, side:-side].T
+
+
+def _tentative_boxes(padded: np.ndarray, halves: np.ndarray, side: int) -> np.ndarray:
+    """Starts and stops (2, boxes) in the flattened scores (classes, side + frames + side).
+
+    Onsets and offsets are the maxima and minima of the step filter's output, which falls in between: there
+    the score is at least the mean of those half a filter before and after.
+    """
+    frames, inside = padded.shape[1] - 2 * side, np.zeros(padded.shape, bool)
     for half in set(halves.tolist()):
         rows = padded[halves == half]
         around = rows[:, side - half :][:, :frames] + rows[:, side + half :][:, :frames]
         inside[halves == half, side:-side] = 2 * rows[:, side:-side] >= around
-    line = padded.ravel()
-    start, stop = (np.flatnonzero(np.diff(inside.ravel())) + 1).reshape(-1, 2).T
-    label = start // width
+    return (np.flatnonzero(np.diff(inside.ravel())) + 1).reshape(-1, 2).T
 
-    # A gap closes if neither neighbour's highest score is γ times its lowest.
+
+def _merge_boxes(
+    line: np.ndarray, start: np.ndarray, stop: np.ndarray, ratio: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Close each gap unless a neighbour's highest score is γ times the gap's lowest. `ratio` is each box's γ."""
     lowest = _reduce(np.minimum, line, stop[:-1], start[1:])
     before = _reduce(np.maximum, line, np.maximum(start[:-1], stop[:-1] - LONGEST_GAP), stop[:-1])
     after = _reduce(np.maximum, line, start[1:], np.minimum(stop[1:], start[1:] + LONGEST_GAP))
-    stays = (np.maximum(before, after) >= merge[label[1:]] * lowest) | (start[1:] - stop[:-1] > LONGEST_GAP)
-    start, stop = start[np.append(True, stays)], stop[np.append(stays, True)]
+    stays = (np.maximum(before, after) >= ratio[1:] * lowest) | (start[1:] - stop[:-1] > LONGEST_GAP)
+    return start[np.append(True, stays)], stop[np.append(stays, True)]
 
+
+def _box_means(line: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
     lengths, sums = stop - start, np.append(0, line.cumsum())
-    frame = np.arange(lengths.sum()) + np.repeat(stop - lengths.cumsum(), lengths)
-    low, high = (
-        np.maximum(start.repeat(lengths), frame - LONGEST_MEAN),
-        np.minimum(stop.repeat(lengths), frame + LONGEST_MEAN + 1),
-    )
-    boxes = np.zeros(len(line), np.float32)
-    boxes[frame] = (sums[high] - sums[low]) / (high - low) / UNIT
-    return boxes.reshape(padded.shape)[:, side:-side].T
+    frame = ranges(start, lengths)
+    low = np.maximum(start.repeat(lengths), frame - LONGEST_MEAN)
+    high = np.minimum(stop.repeat(lengths), frame + LONGEST_MEAN + 1)
+    means = np.zeros(len(line), np.float32)
+    means[frame] = (sums[high] - sums[low]) / (high - low) / UNIT
+    return means
 
 
 def _reduce(how: np.ufunc, line: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
@@ -86,7 +99,7 @@ class BoxDecoder(Decoder):
         return np.array(self.threshold)
 
     def spans(self, runs: Runs, hop: float) -> Spans:
-        return Spans(np.zeros_like(runs.channel), runs.channel, runs.start * hop, runs.stop * hop, runs.peak)
+        return runs.spans(hop)
 
     def settled(self, runs: Runs, now: int, hop: float) -> np.ndarray:
         return runs.stop < now

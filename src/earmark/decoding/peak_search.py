@@ -1,7 +1,7 @@
 """The grid search for one class's gate α and threshold β (CaR-Forest, sections 3.1.3 and 4.2)."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -40,7 +40,7 @@ class Grid(NamedTuple):
         hop: float,
         longest: float,
         scoring: Scoring,
-    ) -> "Grid":
+    ) -> Self:
         """From each recording's votes (α, 2, frames) and the class's reference events."""
         highest = np.max([own.max(2) for own in votes], 0)
         scale = np.where(highest > 0, highest, np.float32(1))
@@ -55,6 +55,7 @@ class Grid(NamedTuple):
                 curves[:, start : start + own.shape[2]] = own[gate] / scale[gate, :, None]
             runs = peaks_over(curves.T, betas)
             recording = np.searchsorted(starts, runs.peak_at, "right") - 1
+            # Each β in each recording gets a label of its own, so that no pair spans two recordings.
             channel = 2 * (runs.channel // 2 * len(votes) + recording) + runs.channel % 2
             found = pair(
                 runs._replace(channel=channel, peak_at=runs.peak_at - starts[recording]), hop, longest

@@ -9,6 +9,7 @@ from pydantic import Field
 from earmark.decoding.decoder import Decoder
 from earmark.decoding.runs import Runs
 from earmark.events import Spans
+from earmark.metrics.timeline import ranges
 
 LONGEST = 3600  # seconds
 LEVELS = np.array([0.02, *np.arange(1, 20) / 20, 1])  # at which candidate events are sought for frame scores
@@ -65,10 +66,9 @@ class PeakDecoder(Decoder):
             found = pair(peaks_over(outputs[:, :, label], LEVELS[:-1]), hop, longest)
             first, stop = np.round(np.array([found.onset, found.offset]) / hop).astype(int)
             sizes = stop - first
-            frames = np.arange(sizes.sum()) + np.repeat(stop - sizes.cumsum(), sizes)
             # At a low level, one candidate may join two sure events. It vouches only up to the next level.
             confidence = np.minimum(found.confidence, LEVELS[found.label + 1]).astype(np.float32)
-            np.maximum.at(scores[label], frames, confidence.repeat(sizes))
+            np.maximum.at(scores[label], ranges(first, sizes), confidence.repeat(sizes))
         return scores.T
 
     def curves(self, outputs: np.ndarray, hop: float, scores: np.ndarray | None = None) -> np.ndarray:

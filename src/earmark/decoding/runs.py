@@ -5,6 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from earmark.events import Spans
+
 
 class Runs(NamedTuple):
     """Arrays (runs,), in order of channel and start. Positions are frames, and `stop` is exclusive."""
@@ -29,6 +31,10 @@ class Runs(NamedTuple):
 
     def take(self, which: np.ndarray) -> Self:
         return type(self)(*(column[which] for column in self))
+
+    def spans(self, hop: float) -> Spans:
+        """Each run as an event of its channel's class, in recording 0."""
+        return Spans(np.zeros_like(self.channel), self.channel, self.start * hop, self.stop * hop, self.peak)
 
     def bridge(self, gap: np.ndarray | float) -> Self:
         """Merge each run with the next one of its channel, if at most `gap` frames lie between them."""

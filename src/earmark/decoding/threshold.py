@@ -23,11 +23,11 @@ def median_filter(scores: np.ndarray, halves: np.ndarray) -> np.ndarray:
     """Along the frames of (frames, classes), with each class's half width, repeating the first and last frame."""
     scores = scores.copy()
     for half in set(halves.tolist()) - {0}:
-        from scipy.ndimage import median_filter  # a tenth of a second that start-up can often skip
+        from scipy import ndimage  # a tenth of a second that start-up can often skip
 
         # End to end with their padding, the classes pass through scipy's O(n log width) one-dimensional filter.
         padded = scores.T[halves == half][:, np.arange(-half, len(scores) + half).clip(0, len(scores) - 1)]
-        filtered = median_filter(padded.ravel(), 2 * half + 1).reshape(padded.shape)
+        filtered = ndimage.median_filter(padded.ravel(), 2 * half + 1).reshape(padded.shape)
         scores[:, halves == half] = filtered[:, half:-half].T
     return scores
 
@@ -64,8 +64,7 @@ class ThresholdDecoder(Decoder):
         return np.array(self.threshold)
 
     def spans(self, runs: Runs, hop: float) -> Spans:
-        runs = events_in(runs, hop, np.array(self.peak), np.array(self.gap), np.array(self.shortest))
-        return Spans(np.zeros_like(runs.channel), runs.channel, runs.start * hop, runs.stop * hop, runs.peak)
+        return events_in(runs, hop, *map(np.array, (self.peak, self.gap, self.shortest))).spans(hop)
 
     def settled(self, runs: Runs, now: int, hop: float) -> np.ndarray:
         gap = np.array(self.gap) / hop + ROUNDING

@@ -23,6 +23,11 @@ def places(lane: np.ndarray, time: np.ndarray) -> np.ndarray:
     return keys
 
 
+def ranges(first: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Many ranges end to end, each of its size from its first number on."""
+    return np.arange(sizes.sum()) + np.repeat(first + sizes - sizes.cumsum(), sizes)
+
+
 def pairs(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every (i, j) with first[i] <= j < stop[i]."""
     sizes = np.maximum(stop - first, 0)
@@ -31,8 +36,7 @@ def pairs(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             f"More than {MAX_PAIRS:,} pairs of a reference event and a detection coincide. "
             "Check that the collar and the times are in seconds and that rows are not repeated."
         )
-    i = np.repeat(np.arange(len(sizes)), sizes)
-    return i, np.arange(len(i)) + (stop - np.cumsum(sizes))[i]
+    return np.repeat(np.arange(len(sizes)), sizes), ranges(first, sizes)
 
 
 def merged(spans: Spans, classes: int) -> Spans:

@@ -54,17 +54,18 @@ def excerpt(
     scores = Trace(frame_scores.hop, 0, start, end)
     scores.push(frame_scores.values)
     detections = findings.events[findings.events["filename"] == recording.name]
+    mark, classes = (name, mistake.onset, mistake.offset), frame_scores.classes
     scene = Scene(
         recording.name,
         start,
         end,
         spectrogram,
         scores,
-        frame_scores.classes,
+        classes,
         detections,
         reference([recording]),
+        mark=mark,
     )
-    scene.mark = name, mistake.onset, mistake.offset
     return scene, samples
 
 

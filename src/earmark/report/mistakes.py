@@ -1,6 +1,6 @@
 """Which classes a detector confuses, and its worst misses and false alarms."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -33,7 +33,7 @@ class Overlaps(NamedTuple):
     seconds: np.ndarray
 
     @classmethod
-    def of(cls, reference: Spans, detections: Spans) -> "Overlaps":
+    def of(cls, reference: Spans, detections: Spans) -> Self:
         def starting_in(inner: Spans, outer: Spans, ties: bool) -> tuple[np.ndarray, np.ndarray]:
             onsets = places(inner.recording, inner.onset)
             order = np.argsort(onsets)

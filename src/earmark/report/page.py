@@ -16,6 +16,7 @@ from earmark.detector.findings import CROSS_FITTED, HELD_OUT, TUNED, Findings
 from earmark.formats.atomic import atomic
 from earmark.metrics.comparison import Comparison
 from earmark.metrics.measures import psd_roc
+from earmark.metrics.psds import PsdRoc
 from earmark.metrics.scoring import SCENARIOS, Scoring
 from earmark.metrics.summary import summarise
 from earmark.metrics.table import OVERALL
@@ -76,16 +77,8 @@ def write_report(run: Run, path: Path) -> dict[str, list[Picture]]:
     )
     assert comparison.detections is not None
     classes, both = comparison.classes, (comparison.in_time(comparison.reference), comparison.detections)
-    size: float = sum(scores.values.size for scores in findings.frame_scores.values())
-    size *= 1 + len(classes) / 100  # each score is also held against the other classes' events
-    from_events = replace(comparison, frame_scores=[])
-    whole = size <= RESAMPLED_SCORES and len(classes) <= RESAMPLED_CLASSES
-    resampled = comparison if whole else replace(from_events, durations=None, has_confidences=False)
-    rocs = {
-        name: curve
-        for name, scenario in SCENARIOS.items()
-        if (curve := psd_roc(comparison if size <= ROC_SCORES else from_events, scenario))
-    }
+    size = _size(comparison)
+    rocs = _rocs(comparison if size <= ROC_SCORES else replace(comparison, frame_scores=[]))
     rate = max(model.sample_rate for model in run.detector.models)
     drawn = {}
     with style():
@@ -101,7 +94,7 @@ def write_report(run: Run, path: Path) -> dict[str, list[Picture]]:
     page = _TEMPLATES.get_template("page.html").render(
         run=run,
         scores=scores,
-        intervals=summarise(resampled, run.scoring, intervals=True),
+        intervals=_intervals(comparison, run.scoring),
         method=METHODS.get(findings.method, ""),
         seconds=sum(durations.values()),
         titles=OVERALL,
@@ -122,6 +115,23 @@ def write_report(run: Run, path: Path) -> dict[str, list[Picture]]:
         partial.write_text(page, "utf-8", "replace")  # a file's name need not be valid text
     shown = {"misses": [e.picture for e in misses], "false_alarms": [e.picture for e in alarms]}
     return {name: [one] for name, one in drawn.items()} | {name: some for name, some in shown.items() if some}
+
+
+def _size(comparison: Comparison) -> float:
+    """A measure of PSDS's work: each frame score is also held against the other classes' events."""
+    scores = sum(own.values.size for own in comparison.frame_scores if own)
+    return scores * (1 + len(comparison.classes) / 100)
+
+
+def _rocs(comparison: Comparison) -> dict[str, PsdRoc]:
+    return {name: curve for name, scenario in SCENARIOS.items() if (curve := psd_roc(comparison, scenario))}
+
+
+def _intervals(comparison: Comparison, scoring: Scoring) -> dict[str, Any]:
+    """Scores with their intervals. A large part goes without those of PSDS and mAP."""
+    if _size(comparison) > RESAMPLED_SCORES or len(comparison.classes) > RESAMPLED_CLASSES:
+        comparison = replace(comparison, frame_scores=[], durations=None, has_confidences=False)
+    return summarise(comparison, scoring, intervals=True)
 
 
 def _example(run: Run, mistake: Mistake, name: str, rate: int) -> Example:

@@ -82,16 +82,14 @@ class Voter(NamedTuple):
 def voters(detector: Detector) -> dict[str, Voter]:
     """By class. Where a fusion weights several forests, the heaviest stands for all."""
     if isinstance(detector, Fused):
-        found = [
-            (
-                weights[detector.classes.index(name)],
-                name,
-                voter._replace(beta=None) if detector.decoder else voter,
-            )
-            for member, weights in zip(detector.members, detector.weights, strict=True)
-            for name, voter in voters(member).items()
-        ]
-        return {name: voter for weight, name, voter in sorted(found, key=lambda f: f[0]) if weight > 0}
+        found, heaviest = {}, dict.fromkeys(detector.classes, 0.0)
+        for member, weights in zip(detector.members, detector.weights, strict=True):
+            for name, voter in voters(member).items():
+                weight = weights[detector.classes.index(name)]
+                if weight > 0 and weight >= heaviest[name]:
+                    heaviest[name] = weight
+                    found[name] = voter._replace(beta=None) if detector.decoder else voter
+        return found
     assert isinstance(detector, Single)
     if isinstance(forest := detector.model, Forest) and isinstance(detector.decoder, PeakDecoder):
         betas = detector.decoder.thresholds()[::2].tolist()
