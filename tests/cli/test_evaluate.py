@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -124,3 +125,10 @@ def test_known_scores(corpora, run):
         street / "street_fold1_reference.txt", street / "street_fold1_detected.txt", "--protocol", "dcase2016"
     )
     assert scores["segment_er"] == pytest.approx(1.061670, abs=1e-6)
+
+
+def test_results_are_utf_8_whatever_the_locale(tmp_path):
+    (labels := tmp_path / "a.txt").write_text("1\t2\t声\n", "utf-8")
+    command = [sys.executable, "-m", "earmark", "evaluate", labels, labels]
+    windows_pipe = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert "声" in subprocess.run(command, env=windows_pipe, capture_output=True, check=True).stdout.decode()

@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 
 from earmark.errors import InputError
 
@@ -42,6 +43,9 @@ def main() -> None:
     # again on exit, takes a third of a short command's time.
     if sys.argv[1:2] != ["train"]:  # where one uncollected cycle can hold a batch
         gc.set_threshold(100_000)
+    # Results are written as they are to files: the locale's encoding may lack the letters of a label.
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)
