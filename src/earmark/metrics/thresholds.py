@@ -18,7 +18,7 @@ from earmark.metrics.scoring import Scenario
 from earmark.metrics.timeline import lanes, merged
 
 TICKS = 1e6  # a second
-GATHERED = 2**23  # scores copied in one pass over the recordings
+GATHERED = 2**22  # scores copied in one pass over the recordings
 
 
 class Line(NamedTuple):
@@ -66,7 +66,7 @@ def frame_changes(
     for (recording, s, _), (first, stop) in zip(scored, pairwise(firsts), strict=True):
         edges[first:stop] = _ticks(recording, s.edges, line.width)
     dtype = np.result_type(np.float32, *{s.values.dtype for _, s, _ in scored})
-    at_once = 1 + GATHERED // (len(edges) + 1)
+    at_once = max(1, GATHERED // (len(edges) + 1))
     for labels in np.split(truth.occurring, range(at_once, len(truth.occurring), at_once)):
         curves = np.full((len(labels), len(edges)), -np.inf, dtype)
         for (_, s, column), (first, stop) in zip(scored, pairwise(firsts), strict=True):
