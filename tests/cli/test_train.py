@@ -192,3 +192,18 @@ def test_fine_tuning_keeps_the_network_and_the_shared_classes(finished, tmp_path
     torch.testing.assert_close(tuned.model.encoder.layers[0].weight, source.model.encoder.layers[0].weight)
     assert yaml.safe_load((tmp_path / "run/config.yaml").read_text())["model"]["width"] == 0.125
     assert run(["train", *common, "model.width=1", f"hydra.run.dir={tmp_path / 'wider'}"]) == 1
+
+
+def test_a_forest_names_the_typed_settings_that_it_does_not_read(tmp_path, capsys):
+    small = [
+        "model=forest",
+        "model.trees=1",
+        "model.depth=2",
+        "model.tests=100",
+        "data.size=0.1",
+        "logger=csv",
+    ]
+    assert (
+        run(["train", *small, "batch.size=4", "trainer.progress=false", f'hydra.run.dir="{tmp_path}"']) == 0
+    )
+    assert "\nbatch.size: only networks read this." in "\n" + capsys.readouterr().err

@@ -18,6 +18,7 @@ from omegaconf import DictConfig, OmegaConf
 from earmark.cli.application import importing_lightning, launch, output_folder, plain, show
 from earmark.errors import InputError
 
+NETWORKS_ONLY = re.compile(r"batch\.|trainer\.(max_steps|epochs|precision|compile)")
 log = logging.getLogger(__name__)
 
 
@@ -59,6 +60,11 @@ def _job(mailbox: str, config: DictConfig) -> float | None:
     given.pop("resume", None)
     if given["init_from"] and not config.resume:
         given = inherit(given, set(overrides))
+    if given["model"]["kind"] == "forest" and (idle := list(filter(NETWORKS_ONLY.match, overrides))):
+        # No error, since a sweep over models gives all of them the same settings.
+        log.warning(
+            f"{', '.join(idle)}: only networks read this. A forest's size is model.trees and model.depth."
+        )
     metric = given["scoring"]["metric"]
     if hydra.mode == RunMode.RUN:
         if (metrics := train(given, folder)) is None:

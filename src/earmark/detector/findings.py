@@ -44,9 +44,9 @@ class Findings:
             part, Spans.join(spans).table([r.name for r in part], detectors[0].classes), frame_scores, method
         )
 
-    def scores(self, scoring: Scoring, intervals: bool = False) -> dict[str, Any]:
+    def scores(self, scoring: Scoring) -> dict[str, Any]:
         durations = {recording.name: recording.duration for recording in self.part}
-        scores = score(reference(self.part), self.events, scoring, durations, self.frame_scores, intervals)
+        scores = score(reference(self.part), self.events, scoring, durations, self.frame_scores)
         return scores | {"method": self.method}
 
 

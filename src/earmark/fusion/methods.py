@@ -50,9 +50,7 @@ class ClasswiseBest(Fusion):
         weights = (winners[:, None] == np.arange(len(events))[:, None]).astype(float)
         conclusion = panel.conclude(weights, [None] * len(weights))
         # The members' own decoders may have been tuned on every recording; the panel's events were not.
-        chosen = winners[
-            masks.argmin(0)
-        ]  # (recordings, classes), each by the subset that lacks the recording
+        chosen = winners[masks.argmin(0)]  # for each recording, by the subset that lacks it
         kept = Spans.join(s.take(chosen[s.recording, s.label] == member) for member, s in enumerate(events))
         table = kept.table([recording.name for recording in panel.part], panel.classes)
         return replace(conclusion, validation=replace(conclusion.validation, events=table))

@@ -41,10 +41,11 @@ def score(
     scoring: Scoring,
     durations: Mapping[str, float],
     frame_scores: Mapping[str, FrameScores] | None = None,
-    intervals: bool = False,
 ) -> dict[str, Any]:
     """Score a detector's own events, with PSDS and mAP from its frame scores where they are given."""
-    return summarise(Comparison.of(reference, detections, (), frame_scores, durations), scoring, intervals)
+    return summarise(
+        Comparison.of(reference, detections, (), frame_scores, durations), scoring, intervals=False
+    )
 
 
 def compare(

@@ -113,9 +113,8 @@ class Ast(Family):
         key = "embeddings.position_embeddings"
         rows = (self.model.state_dict()[key].shape[1] - 2) // self.steps
         grid = weights[key][0, 2:].unflatten(0, (rows, -1))[:, : self.steps].transpose(1, 2)
-        grid = (
-            interpolate(grid, self.steps, mode="linear").transpose(1, 2).flatten(0, 1)
-        )  # for longer windows
+        # Stretched, where the window is longer than the encoder's own.
+        grid = interpolate(grid, self.steps, mode="linear").transpose(1, 2).flatten(0, 1)
         super().adopt(weights | {key: torch.cat([weights[key][:, :2], grid[None]], 1)})
 
     def front(self, waveforms: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from typing import Any
 from earmark.detector.detector import Single
 from earmark.detector.file import load
 from earmark.errors import InputError
+from earmark.formats.names import unify_labels
 from earmark.neural.head import Network
 
 
@@ -36,15 +37,16 @@ def take_over(network: Network, classes: tuple[str, ...], path: str) -> None:
     """Copy the source's weights. Classes that both have keep their outputs; the others start afresh."""
     source, known = _source(path)
     own = network.state_dict()
-    rows = {name.strip().casefold(): row for row, name in enumerate(known)}
+    spelling = unify_labels(known + classes)
+    rows = {spelling[name]: row for row, name in enumerate(known)}
     # A front end has nothing learned, and follows this run's hop and window.
     weights = {key: value for key, value in source.state_dict().items() if "log_mel." not in key}
     for key in ("head.weight", "head.bias"):
         if own[key].shape[1:] == weights[key].shape[1:]:
             theirs, weights[key] = weights[key], own[key].clone()
             for row, name in enumerate(classes):
-                if name.casefold() in rows:
-                    weights[key][row] = theirs[rows[name.casefold()]]
+                if spelling[name] in rows:
+                    weights[key][row] = theirs[rows[spelling[name]]]
     for key in {*weights, *own}:
         if "log_mel." not in key and (
             key not in own or key not in weights or own[key].shape != weights[key].shape

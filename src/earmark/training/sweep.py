@@ -5,7 +5,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
+from matplotlib.figure import Figure
 
+from earmark.formats.atomic import atomic
+from earmark.report.style import encoded, style
 from earmark.training.folder import METRICS, read_json, write_json
 from earmark.training.tables import write_table
 
@@ -60,10 +63,7 @@ def summarise(jobs: list[Job], fusions: list[Path], folder: Path) -> pd.DataFram
 
 def _plot(table: pd.DataFrame, keys: list[str], metric: str, path: Path) -> None:
     """One panel for each swept key: every job as a point, and a line through each value's mean."""
-    import matplotlib
-    from matplotlib.figure import Figure
-
-    with matplotlib.rc_context({"text.parse_math": False}):
+    with style(), atomic(path) as partial:
         figure = Figure((4.5 * len(keys), 3.6), layout="constrained")
         panels = figure.subplots(1, len(keys), sharey=True, squeeze=False)[0]
         for key, axes in zip(keys, panels, strict=True):
@@ -77,7 +77,6 @@ def _plot(table: pd.DataFrame, keys: list[str], metric: str, path: Path) -> None
                 axes.scatter(values, scores, color=line.get_color())
             axes.set_xlabel(key)
             axes.tick_params("x", labelrotation=0 if values is numbers else 60)
-            axes.grid(alpha=0.3)
         panels[0].set_ylabel(metric)
         panels[0].legend()
-        figure.savefig(path, dpi=130)
+        partial.write_bytes(encoded(figure, "png"))
