@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol, Self
 
@@ -23,6 +24,7 @@ Outputs = Mapping[Model, np.ndarray | None]
 RESAMPLER_LAG = 0.25  # seconds; the resampler holds back less than this
 TIDY_SECONDS = 240
 BLOCK_SECONDS = 60  # heard at once: enough to fill a batch of windows
+NO_SPANS = Spans.join([])
 
 
 class Reader(Protocol):
@@ -106,11 +108,17 @@ class Stream:
 
     def push(self, samples: Samples) -> pd.DataFrame:
         """The events that this block, mono or (samples, channels), has made final."""
-        return self.hear(mono(samples), last=False).table([self.name], self.detector.classes)
+        spans = self.hear(mono(samples), last=False)
+        # Most blocks end no event, and building a table would take longer than hearing them.
+        return spans.table([self.name], self.detector.classes) if len(spans.onset) else self._no_events.copy()
 
     def finish(self) -> pd.DataFrame:
         """End the audio, and get the events that were still waiting."""
         return self.hear(np.empty(0, np.float32), last=True).table([self.name], self.detector.classes)
+
+    @cached_property
+    def _no_events(self) -> pd.DataFrame:
+        return NO_SPANS.table([self.name], self.detector.classes)
 
     def hear(self, block: np.ndarray, last: bool) -> Spans:
         if self._finished:
@@ -124,7 +132,7 @@ class Stream:
             model: windows.push(heard[model.sample_rate], last) for model, windows in self._windows.items()
         }
         if all(output is None for output in outputs.values()):
-            return Spans.join([])
+            return NO_SPANS
         scores = self._reader.push(outputs, seconds if last else None)
         self._frames += len(scores)
         if self.on_scores and len(scores):
