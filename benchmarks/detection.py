@@ -1,102 +1,105 @@
 """Time detection with each kind of model: start-up, folders, long recordings and streams.
 
-The plain loop reads each clip with librosa, takes librosa's log-mel, runs the same network on that clip alone,
-and thresholds a median filter.
+Each row stands beside plain_detection.py with the same weights. `earmark.load` stands beside unpickling the
+same detector. A PART may also be the folder of a run.
 """
 
-import argparse
 import sys
-from contextlib import redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from io import StringIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import librosa
 import numpy as np
-import scipy.ndimage
+import plain_detection as plain
 import soundfile
 import torch
-from timing import EARMARK, command, show, timed
-from workshop import MODELS, SAMPLE_RATE, SECONDS, SIZES, corpus, detector, recording
+from timing import EARMARK, arguments, command, run_parts, script, show, timed
+from workshop import DETECTORS, FEWER, MINUTES, SAMPLE_RATE, SECONDS, corpus, detector, recording
 
 import earmark
 from earmark.cli.main import run
+from earmark.detector.detector import Detector
 
 
-def plain_loop(folder: Path, files: list[Path]) -> list[tuple[str, int, int, int]]:
-    network, events = earmark.load(folder, "cpu").model, []
-    own = network.settings.features
-    sizes = {"n_fft": len(network.log_mel.window), "hop_length": network.feature_hop, "n_mels": own.bands}
-    for file in files:
-        samples, rate = librosa.load(file, sr=own.sample_rate)
-        mel = librosa.feature.melspectrogram(y=samples, sr=rate, fmin=own.low, fmax=own.high, **sizes)
-        frames = mel.shape[1] // network.shape.time_pooling
-        bands = torch.from_numpy(
-            librosa.power_to_db(mel, top_db=None).T[: frames * network.shape.time_pooling]
-        )
-        with torch.no_grad():
-            scores = network.predict(bands[None], torch.ones(1, frames, dtype=torch.bool)).frames[0].numpy()
-        for label, active in enumerate(scipy.ndimage.median_filter(scores, (5, 1)).T > 0.5):
-            edges = np.flatnonzero(np.diff(active, prepend=False, append=False))
-            events += [(file.name, label, *pair) for pair in edges.reshape(-1, 2)]
-    return events
+def start_up(name: str, folder: Path) -> None:
+    clip = corpus(FEWER[0]) / "train/0.wav"
+    peers = {
+        "importing torch": command(sys.executable, "-c", "import torch", repeats=1),
+        "plain": command(*script("plain_detection"), folder, clip),
+    }
+    whole = command(*EARMARK, "detect", folder, clip, repeats=1)
+    show(f"{name}: earmark detect, whole process, one clip", whole, peers)
+    loading = timed(partial(earmark.load, folder, "cpu"))
+    with TemporaryDirectory() as scratch:
+        torch.save(loading.result, pickled := Path(scratch, "detector.pt"))
+        peers = {"torch.load": timed(partial(torch.load, pickled, weights_only=False))}
+    show(f"{name}: earmark.load", loading, peers)
 
 
-def detect(*words: object) -> None:
-    with redirect_stdout(StringIO()):
-        assert run(["detect", *map(str, words)]) == 0
+def folders(name: str, folder: Path) -> None:
+    def ours(audio: Path) -> None:
+        with redirect_stdout(StringIO()), redirect_stderr(StringIO()) as errors:
+            assert run(["detect", str(folder), str(audio)]) == 0, errors.getvalue()
+
+    def theirs(audio: Path) -> None:
+        plain.detect(earmark.load(folder, "cpu"), audio.glob("*.wav"))
+
+    for clips in FEWER:
+        audio = corpus(clips) / "validation"
+        peers = {"plain": timed(partial(theirs, audio), clips == FEWER[0])}
+        what = f"{name}: earmark detect on a folder"
+        show(what, timed(partial(ours, audio), 1), peers, clips * SECONDS, size=f"{clips} clips")
 
 
-def streamed(folder: Path, samples: np.ndarray) -> None:
-    stream = earmark.load(folder).stream(SAMPLE_RATE)
-    for start in range(0, len(samples), SAMPLE_RATE // 10):
-        stream.push(samples[start : start + SAMPLE_RATE // 10])
-    stream.finish()
+def recordings(name: str, loaded: Detector) -> None:
+    for minutes in MINUTES:
+        file = recording(minutes)
+        scores = timed(partial(plain.frame_scores, loaded, file), 0)
+        decoding = timed(partial(plain.events, scores.result, loaded.hop), 0)
+        both = scores._replace(seconds=scores.seconds + decoding.seconds)
+        for call, peer in (loaded.detect, both), (loaded.scores, scores):
+            what, ours = f"{name}: Detector.{call.__name__}", timed(partial(call, file), 1)
+            show(what, ours, {"plain": peer}, 60 * minutes, size=f"{minutes} minutes")
+
+
+def streams(name: str, loaded: Detector) -> None:
+    def ours(blocks: list[np.ndarray]) -> None:
+        stream = loaded.stream(SAMPLE_RATE)
+        for block in blocks:
+            stream.push(block)
+        stream.finish()
+
+    def theirs(blocks: list[np.ndarray]) -> None:
+        for scores in plain.streamed(loaded, blocks, SAMPLE_RATE):
+            plain.events(scores, loaded.hop)
+
+    for minutes in MINUTES:
+        blocks = np.split(soundfile.read(recording(minutes), dtype="float32")[0], 600 * minutes)
+        what, peers = f"{name}: a stream of 0.1 s blocks", {"plain": timed(partial(theirs, blocks), 0)}
+        show(what, timed(partial(ours, blocks), 1), peers, 60 * minutes, size=f"{minutes} minutes")
+
+
+def part(name: str, hours: int | None) -> None:
+    folder = detector(name) if name in DETECTORS else Path(name)
+    if hours:
+        for minutes in 10, 60 * hours:
+            whole = command(*EARMARK, "detect", folder, recording(minutes))
+            show(f"{name}: earmark detect, {minutes} minutes", whole, audio=60 * minutes)
+        return
+    start_up(name, folder)
+    folders(name, folder)
+    recordings(name, loaded := earmark.load(folder, "cpu"))
+    streams(name, loaded)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=[*MODELS, "fusion"], help="names, or folders of runs")
-    parser.add_argument(
-        "--hours", type=int, help="only compare the memory for ten minutes and this many hours"
-    )
+    parser = arguments(__doc__, dict.fromkeys(DETECTORS))
+    parser.add_argument("--hours", type=int, help="only the memory for ten minutes and for this many hours")
     args = parser.parse_args()
-    folders = {name: Path(name) if Path(name).is_dir() else detector(name) for name in args.models}
-    if args.hours:
-        for name, folder in folders.items():
-            for minutes in 10, 60 * args.hours:
-                whole = command(*EARMARK, "detect", folder, recording(minutes))
-                show(f"{name}: earmark detect, {minutes} minutes", whole, audio=60 * minutes)
-        return
-    show("earmark --help", command(*EARMARK, "--help", repeats=3))
-    bare = {"importing torch": command(sys.executable, "-c", "import torch", repeats=2)}
-    for name, folder in folders.items():
-        loaded = earmark.load(folder)
-        show(
-            f"{name}: earmark detect, one clip",
-            command(*EARMARK, "detect", folder, corpus(SIZES[0]) / "train/0.wav", repeats=2),
-            bare,
-        )
-        for clips in SIZES:
-            audio, peers = corpus(clips) / "validation", {}
-            if clips == SIZES[0] and loaded.models[-1].settings.kind == "network":
-                peers["plain loop"] = timed(partial(plain_loop, folder, list(audio.glob("*.wav"))), 1)
-            show(
-                f"{name}: detect, {clips:,} clips",
-                timed(partial(detect, folder, audio), clips == SIZES[0]),
-                peers,
-                clips * SECONDS,
-            )
-        for minutes in 3, 30:
-            whole = timed(partial(loaded.detect, recording(minutes)), 0)
-            show(f"{name}: Detector.detect, {minutes} minutes", whole, audio=60 * minutes)
-            live = timed(partial(streamed, folder, soundfile.read(recording(minutes), dtype="float32")[0]), 0)
-            show(
-                f"{name}: a stream of 0.1 s blocks, {minutes} minutes",
-                live,
-                {"the whole file": whole},
-                60 * minutes,
-            )
+    names = DETECTORS + [name for name in args.parts if Path(name).is_dir()]
+    run_parts({name: partial(part, name, args.hours) for name in names}, args.parts)
 
 
 if __name__ == "__main__":

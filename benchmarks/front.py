@@ -1,8 +1,14 @@
-"""Time what comes before a model: loading a corpus, features, and mixing."""
+"""Time what comes before a model: loading a corpus, features, and mixing.
+
+A first load checks the corpus, decodes and resamples it, and stores the samples; a second finds them stored. The plain
+versions are librosa.load alone, which keeps nothing, and librosa.load with np.save, then np.load with a memory map.
+Plain mixing is a Dataset that adds one event to one clip and marks the frames.
+"""
 
 import os
 import warnings
 from functools import partial
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
@@ -12,7 +18,7 @@ import soundfile
 import torch
 import torchaudio
 from nnAudio.features import Gammatonegram, MelSpectrogram
-from timing import show, timed
+from timing import arguments, run_parts, show, timed
 from torch_audiomentations.augmentations.mix import Mix
 from workshop import SAMPLE_RATE, SECONDS, SIZES, corpus
 
@@ -37,19 +43,29 @@ def data(clips: int, rate: int = SAMPLE_RATE, size: int = 32) -> SoundDataModule
 
 
 def loading() -> None:
-    librosa.load(corpus(SIZES[0]) / "train/0.wav", sr=16_000)
+    def decoded(files: list[Path], cache: str | None = None) -> None:
+        for number, file in enumerate(files):
+            samples = librosa.load(file, sr=16_000)[0]
+            if cache:
+                np.save(f"{cache}/{number}.npy", samples)
+
+    def mapped(files: list[Path], cache: str) -> None:
+        for number in range(len(files)):
+            np.load(f"{cache}/{number}.npy", mmap_mode="r")
+
     for clips in SIZES:
-        files = list(corpus(clips).glob("*/*.wav"))
-        plain = {
-            "librosa.load": timed(lambda files=files: [len(librosa.load(f, sr=16_000)[0]) for f in files], 0)
-        }
-        with TemporaryDirectory() as cache, patch.dict(os.environ, EARMARK_CACHE=cache):
-            for turn in "first", "second":
-                show(
-                    f"{turn} load of {len(files):,} clips, resampled",
-                    timed(partial(data, clips, 16_000), 0),
-                    plain,
-                )
+        files, turns = list(corpus(clips).glob("*/*.wav")), []
+        bare = timed(partial(decoded, files), 1)
+        # Writing into memory that the system has never used can take several times as long, so each is taken thrice.
+        for _ in range(3):
+            with TemporaryDirectory() as cache, patch.dict(os.environ, EARMARK_CACHE=cache):
+                turns.append([timed(partial(data, clips, 16_000), 0)._replace(result=None) for _ in range(2)])
+            with TemporaryDirectory() as cache:
+                turns[-1] += [timed(partial(job, files, cache), 0) for job in (decoded, mapped)]
+        first, second, saving, mapping = map(min, zip(*turns, strict=True))
+        size = f"{len(files):,} clips"
+        show("first load, resampled", first, {"librosa": bare, "with np.save": saving}, size=size)
+        show("second load", second, {"librosa": bare, "np.load": mapping}, size=size)
 
 
 def features() -> None:
@@ -101,9 +117,10 @@ def features() -> None:
         for clips in 3, 30:
             x = torch.randn(clips, length)
             show(
-                f"{name} of {clips} clips",
-                timed(partial(ours, x)),
-                {n: timed(partial(f, x), 2) for n, f in peers.items()},
+                name,
+                timed(partial(ours, x), 5),
+                {n: timed(partial(f, x), 5) for n, f in peers.items()},
+                size=f"{clips} clips",
             )
 
 
@@ -150,15 +167,14 @@ def mixing() -> None:
             peers[name] = timed(lambda loader=loader: next(iter(loader)), 5)
         samples, targets = torch.randn(size, 1, LENGTH), torch.zeros(size, 1, 640, len(classes))
         peers["torch-audiomentations"] = timed(partial(mix, samples, SAMPLE_RATE, targets, 64), 5)
-        show(f"mixing {size} clips with labels", timed(ours, 10), peers)
+        show("mixing with labels", timed(ours, 10), peers, size=f"{size} clips")
 
 
 def main() -> None:
     warnings.simplefilter("ignore")
+    parts = {part.__name__: part for part in (loading, features, mixing)}
     with torch.no_grad():
-        loading()
-        features()
-        mixing()
+        run_parts(parts, arguments(__doc__, parts).parse_args().parts)
 
 
 if __name__ == "__main__":

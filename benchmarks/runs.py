@@ -1,45 +1,46 @@
-"""Time whole runs and their ends: training, a sweep's start, tuning, fusion, the report, and the other commands."""
+"""Time whole commands: training each model, a sweep's start, fusion, check, plot, a pipe, and export.
 
-import argparse
+Training and the sweep stand beside plain_training.py; `plot` and a pipe beside plain_detection.py; the rest beside
+plain_commands.py. Training starts with no audio decoded, and takes ten times the steps on
+ten times the clips.
+"""
+
+import shlex
 import sys
 import time
 from contextlib import redirect_stdout
 from copy import deepcopy
-from functools import partial
 from itertools import product
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
-import torch
-import yaml
-from timing import EARMARK, Timing, command, show, timed
-from workshop import MODELS, ROOT, SIZES, corpus, detector, recording, settings, train
+from timing import EARMARK, arguments, command, run_parts, script, show, timed
+from workshop import FEWER, MINUTES, MODELS, SIZES, corpus, detector, recording, settings, train
 
 import earmark
-from earmark.cli.main import run
-from earmark.corpus.layouts import read_layout
-from earmark.decoding.tuning import BoxDecoding
-from earmark.detector.file import save
-from earmark.detector.findings import Findings, held_out, part_outputs, subsets, trial
-from earmark.metrics.scoring import Scoring
-from earmark.report.page import Run, write_report
-from earmark.training import run as runs
-from earmark.training.network import NetworkModule
 
-SCORING = Scoring.of("dcase2019")
+PLAIN = script("plain_commands")
+CLIPS_A_STEP = 4
 
 
-def training() -> None:
-    for model in MODELS:
-        for clips in SIZES:
-            show(
-                f"{model}: earmark train, {clips:,} + {clips:,} clips", train(model, clips, "overwrite=true")
-            )
+def training(model: str) -> None:
+    for clips in FEWER:
+        with TemporaryDirectory() as scratch:
+            run, steps = Path(scratch, "run"), clips // CLIPS_A_STEP
+            ours = train(model, clips, steps, run, EARMARK_CACHE=f"{scratch}/cache")
+            peers = {"plain": command(*script("plain_training"), run, corpus(clips), steps)}
+        size = f"{clips} + {clips} clips" + f", {steps} steps" * (model != "forest")
+        show(f"{model}: earmark train", ours, peers, size=size)
 
 
 def sweep() -> None:
     """From the end of the first job, with its W&B run closed, to the end of the second job's first step."""
+    from earmark.cli.main import run
+    from earmark.training import run as runs
+    from earmark.training.network import NetworkModule
+
     ends, steps, job = [], [], runs.train
 
     def noted(*args: Any) -> Any:
@@ -47,114 +48,91 @@ def sweep() -> None:
         ends.append(time.perf_counter())
         return metrics
 
-    small = ["model.beta=0.5,0.9", "trainer.max_steps=8", "trainer.epochs=1", "trainer.progress=false"]
-    with (
-        TemporaryDirectory() as folder,
-        redirect_stdout(sys.stderr),
-        patch.object(runs, "train", noted),
-        patch.object(NetworkModule, "on_train_batch_end", lambda *_: steps.append(time.perf_counter())),
-    ):
-        whole = timed(
-            lambda: run(
-                ["train", "-m", *small, *settings(SIZES[1]), "logger=wandb", f"hydra.sweep.dir={folder}"]
-            ),
-            0,
-        )
-    show("a sweep's second job, to its first step", whole._replace(seconds=steps[8] - ends[0]))
-
-
-def tuning() -> None:
-    """The plain version decodes and counts every recording anew for each candidate."""
-    single = earmark.load(detector("default"))
-    decoding = BoxDecoding(**yaml.safe_load((detector("default") / "config.yaml").read_text())["decoding"])
-    options = decoding.options(single.classes, single.hop)
-    for clips in SIZES:
-        part = read_layout("folder", corpus(clips)).validation
-        heard = trial(
-            part,
-            (o[single.model] for o in part_outputs(single.models, part)),
-            single.hop,
-            single.classes,
-            SCORING,
-        )
-
-        def plain(heard: Any = heard) -> None:
-            for rows in product(*options.values()):
-                decoder = decoding.decoder(dict(zip(options, map(list, rows), strict=True)))
-                found = [decoder.decode(outputs, heard.hop) for outputs in heard.outputs]
-                heard.counts(
-                    found[0].join(s._replace(recording=s.recording + i) for i, s in enumerate(found))
-                )
-
-        peers = {"plain version": timed(plain, 0)} if clips == SIZES[0] else {}
-        show(
-            f"tuning boxes on {clips:,} clips", timed(partial(decoding.tune, heard, subsets(clips)), 0), peers
-        )
+    small = [*MODELS["default"], "model.beta=0.5,0.9", "trainer.max_steps=8", "trainer.epochs=1"]
+    for clips in FEWER:
+        with (
+            TemporaryDirectory() as folder,
+            redirect_stdout(sys.stderr),
+            patch.object(runs, "train", noted),
+            patch.object(NetworkModule, "on_train_batch_end", lambda *_: steps.append(time.perf_counter())),
+        ):
+            words = "train", "-m", *small, *settings(clips), "logger=wandb", f"hydra.sweep.dir={folder}"
+            whole = timed(lambda words=words: run([*words, "trainer.progress=false"]), 0)
+            anew = command(*script("plain_training"), Path(folder, "0"), corpus(clips), 1, "--first-step")
+        ours = whole._replace(seconds=steps[-8] - ends[-2])
+        show("a sweep's second job, to its first step", ours, {"plain, anew": anew}, size=f"{clips} clips")
 
 
 def fusion() -> None:
     """Ten members, each the default network with noise on its last layer, whose scores exist."""
-    folder, single = ROOT / "members", earmark.load(detector("default"), "cpu")
-    for seed in range(10):
-        member, generator = deepcopy(single), torch.Generator().manual_seed(seed)
-        member.model.head.weight.data += 0.02 * torch.randn(
-            member.model.head.weight.shape, generator=generator
-        )
-        (folder / str(seed)).mkdir(parents=True, exist_ok=True)
-        save(member, folder / str(seed) / "detector.safetensors")
-        for clips in SIZES:
-            part_outputs(member.models, read_layout("folder", corpus(clips)).validation)
-    for method, clips in product(("classwise_best", "classwise_weighted", "mean"), SIZES):
-        places = f'members=["{folder}"]', f'hydra.run.dir="{ROOT / "fused"}"', "overwrite=true"
-        show(
-            f"earmark fuse, {method}, {clips:,} clips",
-            command(*EARMARK, "fuse", f"fusion={method}", *settings(clips), *places),
-        )
+    import numpy as np
+    import torch
 
+    from earmark.corpus.layouts import read_layout
+    from earmark.detector.file import save
+    from earmark.detector.findings import part_outputs
 
-def report() -> None:
-    for model, clips in product(("default", "forest", "fusion"), SIZES):
-        loaded = earmark.load(detector(model))
-        findings: Findings = held_out(loaded, read_layout("folder", corpus(clips)).validation)
-        described = Run(
-            "bench",
-            loaded,
-            "validation",
-            findings,
-            {"validation": findings.scores(SCORING)},
-            SCORING,
-            None,
-            {},
-            "",
-        )
-        timing: Timing = timed(partial(write_report, described, ROOT / "report.html"), 0)
-        show(
-            f"{model}: the report of {clips:,} clips",
-            timing,
-            note=f"{(ROOT / 'report.html').stat().st_size / 1e6:.1f} MB on disk",
-        )
+    single, models = earmark.load(detector("default"), "cpu"), []
+    with TemporaryDirectory() as scratch:
+        for seed in range(10):
+            member, generator = deepcopy(single), torch.Generator().manual_seed(seed)
+            weight = member.model.head.weight.data
+            weight += 0.02 * torch.randn(weight.shape, generator=generator)
+            save(member, Path(scratch, f"members/{seed}/detector.safetensors"))
+            models.append(member.model)
+        for clips in FEWER:
+            part = tuple(sorted(read_layout("folder", corpus(clips)).validation, key=lambda r: r.path))
+            heard = part_outputs(models, part)
+            scores = [[outputs[model][:, 0] for outputs in heard] for model in models]
+            np.savez(f"{scratch}/{clips}.npz", scores=scores, hop=single.hop, classes=single.classes)
+        places = f'members=["{scratch}/members"]', f'hydra.run.dir="{scratch}/fused"', "overwrite=true"
+        for method, clips in product(("classwise_best", "classwise_weighted", "mean"), FEWER):
+            ours = command(*EARMARK, "fuse", f"fusion={method}", *settings(clips), *places)
+            theirs = command(*PLAIN, "fuse", method, f"{scratch}/{clips}.npz", corpus(clips) / "validation")
+            show(f"earmark fuse, {method}", ours, {"plain": theirs}, size=f"{clips} clips")
 
 
 def commands() -> None:
-    for clips, minutes in zip(SIZES, (3, 30), strict=True):
-        show(f"earmark check, {2 * clips:,} clips", command(*EARMARK, "check", corpus(clips)))
-        picture = "-o", ROOT / "picture.png", "--overwrite"
-        show(
-            f"earmark plot, {minutes} minutes",
-            command(*EARMARK, "plot", detector("default"), recording(minutes), *picture),
-        )
-    show(
-        "earmark export",
-        command(*EARMARK, "export", detector("default"), "-o", ROOT / "model.onnx", "--overwrite"),
-    )
+    bare = command(sys.executable, "-c", "import argparse; argparse.ArgumentParser().print_help()", repeats=5)
+    show("earmark --help", command(*EARMARK, "--help", repeats=5), {"bare argparse": bare})
+    for clips in SIZES:
+        ours, theirs = (command(*way, "check", corpus(clips), repeats=1) for way in (EARMARK, PLAIN))
+        show("earmark check", ours, {"plain": theirs}, size=f"{2 * clips:,} clips")
+    for minutes in MINUTES:
+        inputs = detector("default"), recording(minutes)
+        with TemporaryDirectory() as scratch:
+            ours = command(*EARMARK, "plot", *inputs, "-o", f"{scratch}/ours.png")
+            theirs = command(*script("plain_detection"), *inputs, f"{scratch}/plain.png")
+        show("earmark plot", ours, {"plain": theirs}, size=f"{minutes} minutes")
+        reader = shlex.join([*EARMARK, "detect", str(inputs[0]), "-"])
+        ours = command("sh", "-c", f"cat {shlex.quote(str(inputs[1]))} | {reader}")
+        peers = {"plain, from the file": command(*script("plain_detection"), *inputs)}
+        show("earmark detect from a pipe", ours, peers, size=f"{minutes} minutes")
+
+
+def export() -> None:
+    """Each network that can be exported, and the default again with ten times the weights."""
+    from earmark.detector.detector import Single
+    from earmark.detector.file import save
+    from earmark.neural.network import MelNetwork
+
+    small = earmark.load(detector("default"), "cpu")
+    shape = small.model.settings.architecture.model_copy(update={"width": 10**0.5})
+    wide = MelNetwork(small.model.settings.model_copy(update={"architecture": shape}), len(small.classes))
+    with TemporaryDirectory() as scratch:
+        save(Single(wide, small.decoder, small.classes), large := Path(scratch, "wide.safetensors"))
+        jobs = [("default", detector("default")), ("default", large)]
+        for name, file in jobs + [(name, detector(name)) for name in ("cnn9", "crnn", "rnn")]:
+            ours = command(*EARMARK, "export", file, "-o", f"{scratch}/ours.onnx", "--overwrite")
+            theirs = command(*PLAIN, "export", file, f"{scratch}/plain.onnx")
+            weights = sum(weight.numel() for weight in earmark.load(file).model.parameters())
+            show(f"{name}: earmark export", ours, {"plain": theirs}, size=f"{weights / 1e6:.1f}M weights")
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (training, sweep, tuning, fusion, report, commands)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    for name in parser.parse_args().parts:
-        parts[name]()
+    parts = {name: lambda name=name: training(name) for name in MODELS}
+    parts |= {part.__name__: part for part in (sweep, fusion, commands, export)}
+    run_parts(parts, arguments(__doc__, parts).parse_args().parts)
 
 
 if __name__ == "__main__":

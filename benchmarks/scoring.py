@@ -2,35 +2,36 @@
 
     python benchmarks/scoring.py [PART...] [--tables REFERENCE DETECTIONS]
 
-The inputs are random, with the size of DESED's validation set and ten times that. Our times are the best of
-three, from tables in memory to the finished result; a peer runs once. EARMARK_SED_SCORES_PYTHON names a
-Python that has sed_scores_eval.
+The inputs are random, mostly with the size of DESED's validation set and ten times that. Our times are the best of
+a few, from tables in memory to the finished result; a peer runs once. EARMARK_SED_SCORES_PYTHON names a
+Python that has sed_scores_eval. Plain intervals resample sed_eval's counts for each clip 1,000 times. Label files
+stand beside pandas, which checks nothing.
 """
 
-import argparse
 import json
 import os
-import subprocess
-import tracemalloc
 from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from plain_labels import sed_eval
 from scipy.ndimage import uniform_filter1d
-from timing import EARMARK, Timing, command, show, timed
+from timing import EARMARK, Timing, arguments, command, run_parts, script, show, timed
 
-from earmark import evaluate
+from earmark import evaluate, read_events, write_events
 from earmark.events import COLUMNS, FrameScores, Spans
 from earmark.formats.scores import score_writer
 from earmark.metrics import official
 from earmark.metrics.comparison import Comparison
 from earmark.metrics.counts import class_counts
-from earmark.metrics.scoring import Scoring
+from earmark.metrics.scoring import SCENARIOS, Scoring
 from earmark.metrics.timeline import merged
 
 CLIPS, EVENTS, SECONDS = 1168, 4253, 10.0
+SIZES = (CLIPS, EVENTS), (10 * CLIPS, 10 * EVENTS)
 CLASSES = tuple(f"class{c}" for c in range(10))
 SCORING = Scoring.of("dcase2019")
 
@@ -73,74 +74,112 @@ def frame_scores(events: Spans, clips: int, hop: float, seconds: float = SECONDS
     return {name: FrameScores(v, hop, seconds, CLASSES) for name, v in zip(names(clips), values, strict=True)}
 
 
-def beside(what: str, ours: Timing, peer: str, theirs: Timing | None) -> None:
+def beside(what: str, size: str, ours: Timing, peer: str, theirs: Timing | None) -> None:
     if theirs is None:
-        return show(what, ours)
+        return show(what, ours, note=f"{peer} is not at hand", size=size)
     gap = max(
         abs(ours.result[key] - value) for key, value in theirs.result.items() if isinstance(value, float)
     )
-    return show(what, ours, {peer: theirs}, note=f"scores differ by {gap:.0e}")
+    return show(what, ours, {peer: theirs}, note=f"scores differ by {gap:.0e}", size=size)
+
+
+def officially(comparison: Comparison) -> Timing:
+    official.import_sed_eval()
+    return timed(lambda: official.official_scores(comparison, SCORING)[0], 0)
+
+
+def lists(events: Spans, clips: int) -> list[list[tuple]]:
+    rows: list[list[tuple]] = [[] for _ in range(clips)]
+    for recording, *event, _ in zip(*(column.tolist() for column in events), strict=True):
+        rows[recording].append(tuple(event))
+    return rows
+
+
+def plain_intervals(reference: list[list[tuple]], found: list[list[tuple]]) -> None:
+    rng, clips = np.random.default_rng(0), len(reference)
+    for events in True, False:
+        own = (
+            sed_eval([a], [b], range(10), events).class_wise for a, b in zip(reference, found, strict=True)
+        )
+        counts = np.array([[(c["Ntp"], c["Nref"] + c["Nsys"]) for c in clip.values()] for clip in own])
+        draws = (np.bincount(rng.integers(clips, size=clips), minlength=clips) for _ in range(1000))
+        sums = np.array([weights @ counts.reshape(clips, -1) for weights in draws])
+        np.percentile((2 * sums[:, ::2] / sums[:, 1::2]).mean(1), [2.5, 97.5])
 
 
 def events_part() -> None:
-    official.import_sed_eval()
-    for clips, count in (CLIPS, EVENTS), (10 * CLIPS, 10 * EVENTS):
-        events = random_events(clips, count)
-        tables = table(events, clips), table(jittered(events), clips)
-        theirs = timed(partial(official.official_scores, Comparison.of(*tables), SCORING), 0)
+    for clips, count in SIZES:
+        events, size = random_events(clips, count), f"{clips:,} clips"
+        sides = events, jittered(events)
+        tables = [table(side, clips) for side in sides]
         ours = timed(partial(evaluate, *tables))
-        beside(
-            f"event and segment scores, {clips} clips",
-            ours,
-            "sed_eval",
-            theirs._replace(result=theirs.result[0]),
+        beside("event and segment scores", size, ours, "sed_eval", officially(Comparison.of(*tables)))
+        peers = {"plain": timed(partial(plain_intervals, *(lists(side, clips) for side in sides)), 0)}
+        show(
+            "the same with intervals", timed(partial(evaluate, *tables, intervals=True), 1), peers, size=size
         )
-        show(f"the same with intervals, {clips} clips", timed(partial(evaluate, *tables, intervals=True), 1))
 
 
 def long_part() -> None:
-    for count in 10_000, 100_000:
-        events = random_events(1, count, 3.0 * count)
-        tables = table(events, 1), table(jittered(events), 1)
-        show(f"one recording, {count} events", timed(partial(evaluate, *tables)))
-        onset = np.arange(count) * 0.1
+    """sed_eval's time grows with the square of a recording's events, so it sits out the second pair of sizes."""
+    for count in 200, 2000, 10_000, 100_000:
+        events, onset = random_events(1, count, 3.0 * count), np.arange(count) * 0.1
         chain = pd.DataFrame({"filename": "a", "onset": onset, "offset": onset + 0.05, "event_label": "a"})
-        for order, rows in ("in order", chain), ("shuffled", chain.sample(frac=1, random_state=0)):
-            show(f"the same, every match contested, rows {order}", timed(partial(evaluate, chain, rows)))
+        for what, tables in {
+            "one recording": (table(events, 1), table(jittered(events), 1)),
+            "the same, every match contested": (chain, chain.sample(frac=1, random_state=0)),
+        }.items():
+            ours, size = timed(partial(evaluate, *tables)), f"{count:,} events"
+            if count <= 2000:
+                beside(what, size, ours, "sed_eval", officially(Comparison.of(*tables)))
+            else:
+                show(what, ours, size=size)
 
 
 def tuning_part() -> None:
-    for clips in 25, 400, 20_000:
-        events = random_events(clips, 4 * clips)
-        for metric in "event_f1_macro", "segment_er", "psds1":
-            scoring = Scoring.of("dcase2019", metric=metric)
-            job = partial(class_counts, events, jittered(events), (clips, 10), scoring)
-            show(f"class_counts for {metric}, {len(events.onset)} events", timed(job))
+    """What tuning pays for each candidate."""
+    official.import_sed_eval()
+    for metric, clips in product(("event_f1_macro", "segment_er", "psds1"), (100, 1000)):
+        events, scoring = random_events(clips, 4 * clips), Scoring.of("dcase2019", metric=metric)
+        sides = events, jittered(events)
+        if metric == "psds1":
+            durations = dict.fromkeys(names(clips), SECONDS)
+            both = Comparison.of(*(table(side, clips) for side in sides), durations=durations)
+            evaluator = official.psds_evaluator(both, SCENARIOS[metric])
+            point = official.psds_tables(both, [both.detections])[0]
+            peers = {"psds_eval": timed(partial(evaluator.add_operating_point, point), 0)}
+        else:
+            rows = (lists(side, clips) for side in sides)
+            peers = {"sed_eval": timed(partial(sed_eval, *rows, range(10), metric == "event_f1_macro"), 0)}
+        ours = timed(partial(class_counts, *sides, (clips, 10), scoring), 10)
+        show(f"one candidate's counts for {metric}", ours, peers, size=f"{clips:,} clips")
 
 
 def points_part() -> None:
-    events, durations = random_events(CLIPS, EVENTS), dict.fromkeys(names(CLIPS), SECONDS)
-    reference = table(events, CLIPS)
-    points = [table(jittered(events, share), CLIPS) for share in np.linspace(0.02, 1, 50)]
-    comparison = Comparison.of(reference, None, points, durations=durations)
-    theirs = timed(partial(official.official_scores, comparison, SCORING), 0)
-    ours = timed(partial(evaluate, reference, points, durations=durations))
-    beside(
-        "PSDS1 and PSDS2, 50 operating points", ours, "psds_eval", theirs._replace(result=theirs.result[0])
-    )
+    for clips, count in SIZES:
+        events, durations = random_events(clips, count), dict.fromkeys(names(clips), SECONDS)
+        reference = table(events, clips)
+        points = [table(jittered(events, share), clips) for share in np.linspace(0.02, 1, 50)]
+        theirs = officially(Comparison.of(reference, None, points, durations=durations))
+        ours = timed(partial(evaluate, reference, points, durations=durations), 1)
+        beside("PSDS1 and PSDS2, 50 operating points", f"{clips:,} clips", ours, "psds_eval", theirs)
+
+
+def thresholds(what: str, hop: float, sizes: list[tuple[int, float]]) -> None:
+    for clips, seconds in sizes:
+        events = random_events(clips, round(EVENTS * clips * seconds / (CLIPS * SECONDS)), seconds)
+        reference, scores = table(events, clips), frame_scores(events, clips, hop, seconds)
+        ours, size = timed(partial(evaluate, reference, scores), 2), f"{clips:,} × {seconds:,g} s"
+        beside(what, size, ours, "sed_scores_eval", peer_psds(reference, scores))
 
 
 def thresholds_part() -> None:
-    for clips, count in (CLIPS, EVENTS), (10 * CLIPS, 10 * EVENTS):
-        events = random_events(clips, count)
-        reference, scores = table(events, clips), frame_scores(events, clips, 0.064)
-        ours = timed(partial(evaluate, reference, scores))
-        beside(
-            f"PSDS1 and PSDS2, all thresholds, {clips} clips",
-            ours,
-            "sed_scores_eval",
-            peer_psds(reference, scores),
-        )
+    thresholds("PSDS1 and PSDS2, all thresholds", 0.064, [(CLIPS // 4, SECONDS), (CLIPS // 4 * 10, SECONDS)])
+
+
+def fine_part() -> None:
+    thresholds("all thresholds, 250 frames a second", 0.004, [(10, SECONDS), (100, SECONDS)])
+    thresholds("the same in one recording", 0.004, [(1, 3 * SECONDS), (1, 30 * SECONDS)])
 
 
 def peer_psds(reference: pd.DataFrame, scores: dict[str, FrameScores]) -> Timing | None:
@@ -152,41 +191,47 @@ def peer_psds(reference: pd.DataFrame, scores: dict[str, FrameScores]) -> Timing
         for name, s in scores.items():
             with score_writer(paths[1], name, s.classes, s.hop, overwrite=False) as write:
                 write(s.values, s.duration)
-        words = [python, Path(__file__).with_name("sed_scores_peer.py"), *paths]
-        result = json.loads(subprocess.run(words, check=True, stdout=subprocess.PIPE).stdout)
-    return Timing(result.pop("seconds"), 0, result)
+        whole = command(python, Path(__file__).with_name("sed_scores_peer.py"), *paths)
+    result = json.loads(whole.result.splitlines()[-1])
+    return Timing(result.pop("seconds"), whole.megabytes, result)
 
 
-def fine_part() -> None:
-    for clips, seconds in (CLIPS // 10, SECONDS), (CLIPS, SECONDS), (1, CLIPS * SECONDS):
-        events = random_events(clips, round(EVENTS * clips * seconds / (CLIPS * SECONDS)), seconds)
-        scores = frame_scores(events, clips, 0.004, seconds)
-        job = partial(evaluate, table(events, clips), scores)
-        show(f"all thresholds at 250 frames a second, {clips} × {seconds:g} s", timed(job, 2))
-        tracemalloc.start()
-        job()
-        peak, held = tracemalloc.get_traced_memory()[1], sum(s.values.nbytes for s in scores.values())
-        tracemalloc.stop()
-        print(f"    peak {peak / 1e6:.0f} MB beside {held / 1e6:.0f} MB of scores")
+def files_part() -> None:
+    for clips, count in SIZES:
+        events, size = table(random_events(clips, count), clips), f"{clips:,} clips"
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "events.tsv")
+            peers = {"pandas": timed(partial(events.to_csv, path, sep="\t", index=False))}
+            show("write_events", timed(partial(write_events, events, path, overwrite=True)), peers, size=size)
+            peers = {"pandas": timed(partial(pd.read_csv, path, sep="\t"))}
+            show("read_events", timed(partial(read_events, path)), peers, size=size)
 
 
-def command_part(tables: list[Path] | None) -> None:
-    with TemporaryDirectory() as folder:
-        if not tables:
+def command_part(given: list[Path] | None) -> None:
+    def compare(tables: list[Path], size: str) -> None:
+        peers = {"plain": command(*script("plain_commands"), "evaluate", *tables)}
+        show(
+            "earmark evaluate, whole process",
+            command(*EARMARK, "evaluate", *tables, repeats=2),
+            peers,
+            size=size,
+        )
+
+    if given:
+        return compare(given, "")
+    for clips, count in SIZES:
+        with TemporaryDirectory() as folder:
             tables, events = (
                 [Path(folder, "reference.tsv"), Path(folder, "found.tsv")],
-                random_events(CLIPS, EVENTS),
+                random_events(clips, count),
             )
             for path, spans in zip(tables, (events, jittered(events)), strict=True):
-                table(spans, CLIPS).to_csv(path, sep="\t", index=False)
-        show("earmark evaluate, whole process", command(*EARMARK, "evaluate", *tables, repeats=3))
+                table(spans, clips).to_csv(path, sep="\t", index=False)
+            compare(tables, f"{clips:,} clips")
+    return None
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", help="events, long, tuning, points, thresholds, fine, command")
-    parser.add_argument("--tables", nargs=2, type=Path, help="real tables for the part `command`")
-    args = parser.parse_args()
     parts = {
         "events": events_part,
         "long": long_part,
@@ -194,10 +239,13 @@ def main() -> None:
         "points": points_part,
         "thresholds": thresholds_part,
         "fine": fine_part,
-        "command": partial(command_part, args.tables),
+        "files": files_part,
+        "command": lambda: command_part(args.tables),
     }
-    for name in args.parts or parts:
-        parts[name]()
+    parser = arguments(__doc__, parts)
+    parser.add_argument("--tables", nargs=2, type=Path, help="real tables for the part `command`")
+    args = parser.parse_args()
+    run_parts(parts, args.parts)
 
 
 if __name__ == "__main__":

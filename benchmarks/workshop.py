@@ -14,14 +14,18 @@ from earmark.corpus.synthesis import RATE, SOUNDS, noise
 
 SAMPLE_RATE, SECONDS = 32_000, 10
 SIZES = (100, 1000)  # clips
+FEWER = (20, 200)  # clips, where a plain version would take minutes on SIZES
+MINUTES = (2, 20)
 ROOT = Path(os.environ.get("EARMARK_BENCH", "outputs/bench")).absolute()
 MODELS = {
-    "default": ["model.encoder=slim", "trainer.max_steps=100"],
-    "cnn9": ["model=cnn9", "model.width=0.25", "batch.size=8", "trainer.max_steps=30"],
-    "crnn": ["model=crnn", "model.width=0.25", "batch.size=8", "trainer.max_steps=30"],
-    "rnn": ["model=rnn", "model.width=0.25", "batch.size=8", "trainer.max_steps=30"],
+    "default": ["model.encoder=slim"],
+    "cnn9": ["model=cnn9", "model.width=0.25", "batch.size=8"],
+    "crnn": ["model=crnn", "model.width=0.25", "batch.size=8"],
+    "rnn": ["model=rnn", "model.width=0.25", "batch.size=8"],
+    "pretrained": ["model=pretrained", f'model.name="{ROOT / "whisper"}"', "model.size=128", "batch.size=8"],
     "forest": ["model=forest", "augmentation=none", "model.tests=2000"],
 }
+DETECTORS = [*MODELS, "fusion"]
 
 
 @cache
@@ -64,9 +68,25 @@ def settings(clips: int) -> list[str]:
     return ["data=folder", f'data.root="{corpus(clips)}"', "logger=csv"]
 
 
-def train(model: str, clips: int, *more: str) -> Timing:
-    folder = f'hydra.run.dir="{ROOT / f"{model}_{clips}"}"'
-    return command(*EARMARK, "train", *MODELS[model], *settings(clips), "trainer.epochs=1", folder, *more)
+def whisper() -> None:
+    """Save a random encoder of Whisper's shape, with a third of whisper-tiny's width and half of its layers."""
+    if not (ROOT / "whisper/model.safetensors").exists():
+        import transformers
+
+        transformers.set_seed(0)
+        transformers.logging.disable_progress_bar()
+        encoder = {"d_model": 128, "encoder_layers": 2, "encoder_attention_heads": 2, "encoder_ffn_dim": 512}
+        unused = {"decoder_layers": 1, "decoder_attention_heads": 2, "decoder_ffn_dim": 32}
+        config = transformers.WhisperConfig(**encoder, **unused)
+        transformers.WhisperModel(config).save_pretrained(ROOT / "whisper")
+
+
+def train(model: str, clips: int, steps: int, folder: Path, **environment: str) -> Timing:
+    if model == "pretrained":
+        whisper()
+    length = ["trainer.epochs=1"] + [f"trainer.max_steps={steps}"] * (model != "forest")
+    words = *MODELS[model], *settings(clips), *length, f'hydra.run.dir="{folder}"', "overwrite=true"
+    return command(*EARMARK, "train", *words, **environment)
 
 
 def detector(model: str) -> Path:
@@ -79,5 +99,5 @@ def detector(model: str) -> Path:
                 *EARMARK, "fuse", "fusion=mean", members, *settings(SIZES[0]), f'hydra.run.dir="{folder}"'
             )
         else:
-            train(model, SIZES[0])
+            train(model, SIZES[0], 100, folder)
     return folder

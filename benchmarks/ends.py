@@ -1,0 +1,146 @@
+"""Time the end of a run for each kind of model: tuning the decoder, and the report.
+
+Plain tuning decodes and counts every recording anew for each candidate, with Earmark's own decoders and counts.
+The plain report is sed_eval's tables, and the twelve worst clips as librosa's spectrograms with their sound. Ours
+also has PSD-ROC curves, confidence intervals and confusions.
+"""
+
+from base64 import b64encode
+from collections.abc import Iterable
+from functools import partial
+from io import BytesIO
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
+
+import numpy as np
+import soundfile
+import yaml
+from plain_detection import draw
+from plain_labels import labelled, sed_eval
+from timing import arguments, run_parts, show, timed
+from workshop import DETECTORS, FEWER, corpus, detector
+
+import earmark
+from earmark.corpus.corpus import Corpus, Part
+from earmark.corpus.layouts import read_layout
+from earmark.decoding.decoder import Decoder
+from earmark.decoding.peak_search import ALPHAS, BETAS, PeakDecoding
+from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding, Trial
+from earmark.detector.detector import Single
+from earmark.detector.findings import Findings, held_out, part_outputs, subsets, trial
+from earmark.events import Spans
+from earmark.metrics.scoring import Scoring
+from earmark.report.page import Run, write_report
+from earmark.training.forest_development import Development, Plan
+
+SCORING = Scoring.of("dcase2019")
+TUNED = ThresholdDecoding(
+    kind="threshold",
+    median="auto",
+    clip_threshold=0,
+    threshold=[0.15, 0.25, 0.35, 0.5, 0.65, 0.8],
+    peak=[0, 0.5, 0.7, 0.9],
+    gap="auto",
+    shortest=0,
+    caution=50,
+)
+
+
+def validation(clips: int) -> Part:
+    return read_layout("folder", corpus(clips)).validation
+
+
+def plain_tuning(heard: Trial, decoders: Iterable[Decoder]) -> None:
+    for decoder in decoders:
+        found = (decoder.decode(outputs, heard.hop) for outputs in heard.outputs)
+        heard.counts(Spans.join(s._replace(recording=s.recording + i) for i, s in enumerate(found)))
+
+
+def network_tuning(name: str, single: Single, own: dict) -> None:
+    """The paper's decoding has nothing to tune, so its networks get the lists of `decoding=tuned`."""
+    decoding = BoxDecoding(**own) if own["kind"] == "boxes" else TUNED
+    options = decoding.options(single.classes, single.hop)
+    candidates = [
+        decoding.decoder(dict(zip(options, map(list, rows), strict=True)))
+        for rows in product(*options.values())
+    ]
+    for clips in FEWER:
+        part = validation(clips)
+        outputs = (o[single.model] for o in part_outputs(single.models, part))
+        heard = trial(part, outputs, single.hop, single.classes, SCORING)
+        ours = timed(partial(decoding.tune, heard, subsets(clips)), 2)
+        peers = {"plain": timed(partial(plain_tuning, heard, candidates), 0)}
+        show(f"{name}: tuning over {len(candidates)} decoders", ours, peers, size=f"{clips} clips")
+
+
+def forest_tuning(single: Single, own: dict) -> None:
+    """Both sides start from the features, so the votes are counted in."""
+    trees, count = [[single.model.trees(label)] for label in range(len(single.classes))], len(single.classes)
+    rules = SimpleNamespace(alpha=None, beta=None), SCORING, PeakDecoding(**own)
+    decoders = [single.decoder.model_copy(update={"beta": (beta,) * count}) for beta in BETAS]
+
+    def ours(recordings: Development) -> None:
+        for label, longest in enumerate(single.decoder.longest):
+            recordings.search(label, trees[label], longest, *rules)
+
+    def plain(recordings: Development) -> None:
+        part = recordings.plan.part
+        for alpha in ALPHAS[:, None]:
+            votes = [
+                np.stack([recordings.votes(i, t, alpha)[0].T for t in trees], -1) for i in range(len(part))
+            ]
+            scale = np.concatenate(votes).max(0).clip(min=1e-30)
+            plain_tuning(
+                trial(part, (v / scale for v in votes), single.hop, single.classes, SCORING), decoders
+            )
+
+    for clips in 5, 50:
+        plan = Plan.of(Corpus(single.classes, validation=validation(FEWER[1])[:clips]))
+        recordings = Development(plan, single.model, single.classes)
+        timing, peers = timed(partial(ours, recordings), 1), {"plain": timed(partial(plain, recordings), 0)}
+        show(f"forest: tuning over {len(ALPHAS) * len(BETAS)} α and β", timing, peers, size=f"{clips} clips")
+
+
+def plain_report(findings: Findings, classes: tuple[str, ...], page: Path) -> None:
+    reference = labelled(findings.part[0].path.parent, classes)
+    found = {file.name: [] for file in reference}
+    for name, onset, offset, label, _ in findings.events.dropna().itertuples(index=False):
+        found[Path(name).name].append((classes.index(label), onset, offset))
+    sides = list(reference.values()), list(found.values()), range(len(classes))
+    html = [f"<pre>{sed_eval(*sides, events)}</pre>" for events in (True, False)]
+    for clip in sorted(findings.part, key=lambda r: -abs(len(r.events) - len(found[r.path.name])))[:12]:
+        picture, sound = BytesIO(), BytesIO()
+        draw(clip.path, findings.frame_scores[clip.name].values, found[clip.path.name], picture, "jpeg")
+        soundfile.write(sound, *soundfile.read(clip.path, dtype="int16"), format="FLAC")
+        html.append(f'<img src="data:image/jpeg;base64,{b64encode(picture.getvalue()).decode()}">')
+        html.append(
+            f'<audio controls src="data:audio/flac;base64,{b64encode(sound.getvalue()).decode()}"></audio>'
+        )
+    page.write_text("\n".join(html))
+
+
+def part(name: str) -> None:
+    loaded = earmark.load(detector(name), "cpu")
+    if isinstance(loaded, Single):  # a fusion's tuning is most of `earmark fuse`
+        own = yaml.safe_load((detector(name) / "config.yaml").read_text())["decoding"]
+        forest_tuning(loaded, own) if name == "forest" else network_tuning(name, loaded, own)
+    for clips in FEWER:
+        findings, warm_up = held_out(loaded, validation(clips)), clips == FEWER[0]
+        metrics = {"validation": findings.scores(SCORING)}
+        run = Run("bench", loaded, "validation", findings, metrics, SCORING, None, {}, "")
+        with TemporaryDirectory() as scratch:
+            ours = timed(partial(write_report, run, page := Path(scratch, "report.html")), warm_up)
+            note = f"{page.stat().st_size / 1e6:.1f} MB on disk"
+            peers = {"plain": timed(partial(plain_report, findings, loaded.classes, page), warm_up)}
+        show(f"{name}: the report", ours, peers, note=note, size=f"{clips} clips")
+
+
+def main() -> None:
+    parts = {name: partial(part, name) for name in DETECTORS}
+    run_parts(parts, arguments(__doc__, parts).parse_args().parts)
+
+
+if __name__ == "__main__":
+    main()
