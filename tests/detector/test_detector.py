@@ -76,6 +76,16 @@ def test_a_stream_gives_the_files_events_within_its_delay(kind, rate):
         stream.push(sound)
 
 
+def test_a_streams_empty_tables_are_the_callers_to_change():
+    stream = detector().stream(RATE)
+    first = stream.push(np.zeros(10, np.float32))
+    columns = list(first)
+    first["site"] = "north"
+    first.loc[0] = 1
+    second = stream.push(np.zeros(10, np.float32))
+    assert second.empty and list(second) == columns == list(stream.finish())
+
+
 def test_a_fusion_keeps_its_winners_events_and_weights_their_scores():
     (best, weighted), audio = fusions(), (bursts(70), RATE)
     first, second = (member.detect(audio) for member in best.members)

@@ -12,7 +12,7 @@ import torch
 
 from earmark.decoding.decoder import Decoder
 from earmark.decoding.stream import DecoderStream
-from earmark.detector.heap import return_freed_memory
+from earmark.detector.heap import keep_a_batch_of_memory, return_freed_memory
 from earmark.detector.samples import Audio, Samples, checked_rate, mono, opened, regrouped
 from earmark.detector.windows import Model, WindowStream
 from earmark.errors import InputError
@@ -22,7 +22,7 @@ from earmark.formats.audio import Resampler
 OnScores = Callable[[np.ndarray, float], None]
 Outputs = Mapping[Model, np.ndarray | None]
 RESAMPLER_LAG = 0.25  # seconds; the resampler holds back less than this
-TIDY_SECONDS = 240
+TIDY_SECONDS = 1800  # each tidying makes the next batch fault all its memory in again
 BLOCK_SECONDS = 60  # heard at once: enough to fill a batch of windows
 NO_SPANS = Spans.join([])
 
@@ -105,6 +105,7 @@ class Stream:
         self._reader = detector.reader(scores=on_scores is not None)
         self._samples = self._frames = 0
         self._finished = False
+        keep_a_batch_of_memory()
 
     def push(self, samples: Samples) -> pd.DataFrame:
         """The events that this block, mono or (samples, channels), has made final."""

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from earmark.detector.detector import Detector, Outputs
+from earmark.detector.heap import keep_a_batch_of_memory
 from earmark.detector.windows import batch_seconds, outputs_of
 from earmark.errors import InputError
 from earmark.formats.audio import Resampler, open_audio
@@ -22,6 +23,7 @@ def heard_in_batches(
 
     Short files share the model's batches, while a thread decodes the next of them.
     """
+    keep_a_batch_of_memory()
     limit = batch_seconds(detector.models[0])
     groups: list[list[Path | None]] = []
     seconds = 0.0

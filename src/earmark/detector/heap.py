@@ -1,9 +1,9 @@
-"""Two requests to glibc's allocator. Elsewhere they do nothing."""
+"""Requests to glibc's allocator. Elsewhere they do nothing."""
 
 import ctypes
 import platform
 
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD, M_MMAP_MAX = -1, -2, -3, -4
 _GLIBC = ctypes.CDLL("libc.so.6") if platform.libc_ver()[0] == "glibc" else None
 
 
@@ -12,6 +12,13 @@ def keep_freed_memory() -> None:
     if _GLIBC:
         _GLIBC.mallopt(M_MMAP_MAX, 0)
         _GLIBC.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def keep_a_batch_of_memory() -> None:
+    """For detection: the same, but within a bound, since the process may be the user's own."""
+    if _GLIBC:
+        _GLIBC.mallopt(M_MMAP_THRESHOLD, 2**25)  # the most that it takes
+        _GLIBC.mallopt(M_TOP_PAD, 2**28)
 
 
 def return_freed_memory() -> None:
