@@ -80,16 +80,16 @@ def fusion() -> None:
             weight += 0.02 * torch.randn(weight.shape, generator=generator)
             save(member, Path(scratch, f"members/{seed}/detector.safetensors"))
             models.append(member.model)
-        for clips in FEWER:
-            part = tuple(sorted(read_layout("folder", corpus(clips)).validation, key=lambda r: r.path))
-            heard = part_outputs(models, part)
-            scores = [[outputs[model][:, 0] for outputs in heard] for model in models]
+        for clips in SIZES:
+            part = read_layout("folder", corpus(clips)).validation
+            heard = dict(zip((r.path for r in part), part_outputs(models, part), strict=True))
+            scores = [[heard[path][model][:, 0] for path in sorted(heard)] for model in models]
             np.savez(f"{scratch}/{clips}.npz", scores=scores, hop=single.hop, classes=single.classes)
         places = f'members=["{scratch}/members"]', f'hydra.run.dir="{scratch}/fused"', "overwrite=true"
-        for method, clips in product(("classwise_best", "classwise_weighted", "mean"), FEWER):
+        for method, clips in product(("classwise_best", "classwise_weighted", "mean"), SIZES):
             ours = command(*EARMARK, "fuse", f"fusion={method}", *settings(clips), *places)
             theirs = command(*PLAIN, "fuse", method, f"{scratch}/{clips}.npz", corpus(clips) / "validation")
-            show(f"earmark fuse, {method}", ours, {"plain": theirs}, size=f"{clips} clips")
+            show(f"earmark fuse, {method}", ours, {"plain": theirs}, size=f"{clips:,} clips")
 
 
 def commands() -> None:

@@ -1,6 +1,7 @@
 """Clocks and memory gauges for the benchmarks. Peak memory is Linux's account of it."""
 
 import argparse
+import atexit
 import ctypes
 import gc
 import os
@@ -22,6 +23,7 @@ print("\\n", time.perf_counter() - start, usage.ru_maxrss / 1024, end="")
 sys.exit(status != 0)
 """
 _small: dict[str, float] = {}
+atexit.register(gc.unfreeze)  # or extension modules report what `timed` froze as leaked
 
 
 class Timing(NamedTuple):
