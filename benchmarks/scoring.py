@@ -165,12 +165,15 @@ def points_part() -> None:
         beside("PSDS1 and PSDS2, 50 operating points", f"{clips:,} clips", ours, "psds_eval", theirs)
 
 
-def thresholds(what: str, hop: float, sizes: list[tuple[int, float]]) -> None:
+def thresholds(what: str, hop: float, sizes: list[tuple[int, float]], peer: bool = True) -> None:
     for clips, seconds in sizes:
         events = random_events(clips, round(EVENTS * clips * seconds / (CLIPS * SECONDS)), seconds)
         reference, scores = table(events, clips), frame_scores(events, clips, hop, seconds)
         ours, size = timed(partial(evaluate, reference, scores), 2), f"{clips:,} × {seconds:,g} s"
-        beside(what, size, ours, "sed_scores_eval", peer_psds(reference, scores))
+        if peer:
+            beside(what, size, ours, "sed_scores_eval", peer_psds(reference, scores))
+        else:
+            show(what, ours, size=size)
 
 
 def thresholds_part() -> None:
@@ -178,8 +181,10 @@ def thresholds_part() -> None:
 
 
 def fine_part() -> None:
+    """sed_scores_eval needs over 10 GB for 20 minutes in one recording, so it sits out the last pair of sizes."""
     thresholds("all thresholds, 250 frames a second", 0.004, [(10, SECONDS), (100, SECONDS)])
-    thresholds("the same in one recording", 0.004, [(1, 3 * SECONDS), (1, 30 * SECONDS)])
+    thresholds("one recording, 10 frames a second", 0.1, [(1, 120)])
+    thresholds("one recording, 250 frames a second", 0.004, [(1, 1200), (1, 12_000)], peer=False)
 
 
 def peer_psds(reference: pd.DataFrame, scores: dict[str, FrameScores]) -> Timing | None:

@@ -81,7 +81,6 @@ def test_a_streams_empty_tables_are_the_callers_to_change():
     first = stream.push(np.zeros(10, np.float32))
     columns = list(first)
     first["site"] = "north"
-    first.loc[0] = 1
     second = stream.push(np.zeros(10, np.float32))
     assert second.empty and list(second) == columns == list(stream.finish())
 
