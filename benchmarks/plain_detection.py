@@ -21,6 +21,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import earmark
+from earmark.neural.encoders import Layers
 
 threadpool_limits(1, "blas")  # numpy's idle threads would spin on the cores that torch needs
 
@@ -34,6 +35,8 @@ def log_mel(network: Any, samples: np.ndarray) -> torch.Tensor:
 
 
 def predict(network: Any, bands: torch.Tensor) -> torch.Tensor:
+    if isinstance(layers := getattr(network.encoder, "layers", None), Layers):
+        network.encoder.layers = torch.nn.Sequential(*layers).train(layers.training)
     heard = torch.ones(len(bands), bands.shape[1] // network.shape.time_pooling, dtype=torch.bool)
     return network.predict(bands, heard).frames
 

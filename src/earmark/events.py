@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 COLUMNS = ["filename", "onset", "offset", "event_label"]
+Row = tuple[float, float, str, float | None]  # onset, offset, label and confidence
 
 
 class Spans(NamedTuple):
@@ -45,9 +46,7 @@ class Spans(NamedTuple):
 
     def table(self, names: Sequence[str], classes: Sequence[str]) -> pd.DataFrame:
         """The event table, in order of recording and onset."""
-        recording, label, onset, offset, confidence = self.take(
-            np.lexsort((self.label, self.onset, self.recording))
-        )
+        recording, label, onset, offset, confidence = self._in_order()
         return pd.DataFrame(
             {
                 "filename": np.array(names, object)[recording],
@@ -57,6 +56,14 @@ class Spans(NamedTuple):
                 "confidence": confidence,
             }
         )
+
+    def rows(self, classes: Sequence[str]) -> list[Row]:
+        """What `table` holds of one recording, without the cost of a DataFrame."""
+        _, label, onset, offset, confidence = (column.tolist() for column in self._in_order())
+        return list(zip(onset, offset, [classes[number] for number in label], confidence, strict=True))
+
+    def _in_order(self) -> Self:
+        return self.take(np.lexsort((self.label, self.onset, self.recording)))
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,13 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from io import StringIO
 
 import numpy as np
 import pandas as pd
 import pytest
 import soundfile
+import torch
 from builders import RATE, bursts, detector, recording
 
 import earmark
@@ -45,6 +48,18 @@ def test_a_folder_gives_each_files_own_events_and_names_the_broken(stored, tmp_p
     for name in lengths:
         same_events(found[found["filename"] == name], made.detect(folder / name))
         np.testing.assert_allclose(frames[name[:-4]].values, made.scores(folder / name).values, atol=1e-4)
+
+
+def test_batches_heard_side_by_side_come_in_order_and_leave_the_threads_alone(stored, tmp_path, capsys):
+    names, threads = [f"{seed:02}.wav" for seed in range(12)], torch.get_num_threads()
+    for seed, name in enumerate(names):
+        recording(tmp_path / name, bursts(30, seed))
+    assert run(["detect", str(stored), str(tmp_path)]) == 0
+    found, made = pd.read_csv(StringIO(capsys.readouterr().out), sep="\t"), earmark.load(stored)
+    assert found["filename"].unique().tolist() == names
+    for name in names:
+        same_events(found[found["filename"] == name], made.detect(tmp_path / name))
+    assert torch.get_num_threads() == ThreadPoolExecutor().submit(torch.get_num_threads).result() == threads
 
 
 def test_existing_results_stay_unless_asked(stored, tmp_path):

@@ -12,7 +12,7 @@ from earmark.errors import InputError
 from earmark.events import COLUMNS
 from earmark.formats.labels import read_events
 from earmark.formats.names import match_names
-from earmark.formats.writers import FORMATS, event_writer, write_events
+from earmark.formats.writers import FORMATS, event_writer, rows_of, write_events
 
 
 def table(*rows):
@@ -58,8 +58,8 @@ def test_no_cell_is_a_formula(tmp_path, format):
 
 def test_standard_output(capsys):
     with event_writer(None, "desed", several=True, overwrite=False) as write:
-        write("a.wav", ONE)
-        write("b.wav", ONE[:0])
+        write("a.wav", rows_of(ONE))
+        write("b.wav", [])
     header = "filename\tonset\toffset\tevent_label\tconfidence\n"
     assert capsys.readouterr().out == header + "a.wav\t0.500000\t1.250000\tdog\t0.750000\nb.wav\n"
     with pytest.raises(InputError, match="-o"), event_writer(None, "raven", several=True, overwrite=False):
@@ -69,7 +69,7 @@ def test_standard_output(capsys):
 def test_finished_recordings_outlive_an_interruption(tmp_path):
     out = tmp_path / "out.json"
     with pytest.raises(KeyboardInterrupt), event_writer(out, "json", several=True, overwrite=False) as write:
-        write("a.wav", ONE)
+        write("a.wav", rows_of(ONE))
         assert "dog" in out.read_text()
         raise KeyboardInterrupt
     assert json.loads(out.read_text()) == ONE.to_dict("records")

@@ -49,3 +49,13 @@ def test_clip_scores_follow_the_pooling():
     made, seen = network(clip_pooling="features"), []
     made.context.register_forward_hook(lambda _, __, features: seen.append(features))
     torch.testing.assert_close(made(sound)[:, 0, 1], made.head(seen[0].amax(1)).sigmoid())
+
+
+@pytest.mark.parametrize("encoder", ["cnn9", "slim"])
+def test_folding_the_normalisation_changes_no_feature(encoder):
+    layers, x = network(encoder=encoder).encoder.layers, torch.randn(2, 2, 24, 16)
+    for norm in (layer for layer in layers if isinstance(layer, torch.nn.BatchNorm2d)):
+        for tensor in norm.weight, norm.bias, norm.running_mean:
+            tensor.data.normal_()
+        norm.running_var.uniform_(0.5, 2)
+    torch.testing.assert_close(layers(x), torch.nn.Sequential(*layers)(x))

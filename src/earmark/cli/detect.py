@@ -59,6 +59,7 @@ def _detect(detector: Detector, files: dict[str, Path], args: argparse.Namespace
 
     from earmark.detector.folder import heard_in_batches
     from earmark.formats.audio import probe
+    from earmark.formats.writers import rows_of
 
     durations, failed = dict.fromkeys(files, 0.0), 0
     for name, path in files.items():
@@ -73,12 +74,13 @@ def _detect(detector: Detector, files: dict[str, Path], args: argparse.Namespace
                     raise heard
                 with _score_writer(detector, name, args) as on_scores:
                     if heard is None:
-                        events = detector.detect(
+                        table = detector.detect(
                             path, on_scores, lambda s: bar.update(min(s, bar.total - bar.n))
                         )
+                        events = rows_of(table)
                     else:
                         spans, scores = detector.judge(*heard, scores=on_scores is not None)
-                        events = spans.table([name], detector.classes)
+                        events = spans.rows(detector.classes)
                         bar.update(durations[name])
                         if on_scores:
                             on_scores(scores.values, scores.duration)
@@ -91,11 +93,10 @@ def _detect(detector: Detector, files: dict[str, Path], args: argparse.Namespace
 
 
 def _listen(detector: Detector, args: argparse.Namespace, write: Write) -> int:
-    import pandas as pd
-
     from earmark.detector.detector import Stream
     from earmark.detector.samples import mono
     from earmark.formats.pipe import open_pipe
+    from earmark.formats.writers import rows_of
 
     rate, blocks = open_pipe(args.rate)
     with _score_writer(detector, "stdin", args) as on_scores:
@@ -104,15 +105,13 @@ def _listen(detector: Detector, args: argparse.Namespace, write: Write) -> int:
         try:
             with suppress(KeyboardInterrupt):  # how a live recording ends
                 for block in blocks:
-                    spans = stream.hear(mono(block), last=False)
-                    if len(spans.label):
-                        held.append(spans.table([stream.name], detector.classes))
-                        if args.format != "raven":  # whose table is written whole
-                            write(stream.name, held.pop())
-                            silent = False
+                    held += stream.hear(mono(block), last=False).rows(detector.classes)
+                    if held and args.format != "raven":  # whose table is written whole
+                        ready, held, silent = held, [], False
+                        write(stream.name, ready)
         finally:
-            rest = pd.concat([*held, stream.finish()])
-            if silent or len(rest):
+            rest = held + rows_of(stream.finish())
+            if silent or rest:
                 write(stream.name, rest)
     return 0
 

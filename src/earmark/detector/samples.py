@@ -9,6 +9,7 @@ import torch
 
 from earmark.errors import InputError
 from earmark.formats.audio import open_audio
+from earmark.formats.limits import SAMPLE_RATES
 
 Samples = np.ndarray | torch.Tensor
 Audio = str | PathLike[str] | tuple[Samples, int]
@@ -30,8 +31,9 @@ def opened(audio: Audio) -> tuple[int, Iterable[np.ndarray]]:
 
 
 def checked_rate(rate: float) -> int:
-    if np.ndim(rate) or not 1000 <= rate <= 1e6:
-        raise InputError("The sample rate must be a number of Hz from 1,000 to 1,000,000.")
+    lowest, highest = SAMPLE_RATES
+    if np.ndim(rate) or not lowest <= rate <= highest:
+        raise InputError(f"The sample rate must be a number of Hz from {lowest:,} to {highest:,}.")
     return round(rate)
 
 

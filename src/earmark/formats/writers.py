@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ from typing import TextIO
 import pandas as pd
 
 from earmark.errors import InputError
-from earmark.events import COLUMNS
+from earmark.events import COLUMNS, Row
 from earmark.formats.cells import protect
 from earmark.formats.names import split_suffix
 from earmark.formats.output import create, inside, refuse_existing
@@ -24,8 +25,7 @@ _RAVEN_TITLES = ["Selection", "View", "Channel", "Begin Time (s)", "End Time (s)
 _RAVEN_TITLES += ["Low Freq (Hz)", "High Freq (Hz)", "Annotation", "Confidence"]
 _RAVEN_BAND = (0, 24_000)  # Raven draws boxes, and events have no frequencies
 
-Write = Callable[[str, pd.DataFrame], None]
-Event = tuple[float, float, str, float | None]
+Write = Callable[[str, list[Row]], None]
 
 
 def write_events(
@@ -38,10 +38,12 @@ def write_events(
         raise InputError(
             "The table has tags without times, which these formats cannot hold. Drop those rows."
         )
-    recordings = events.groupby(events["filename"].fillna(""), sort=False)
-    with event_writer(Path(path), format, several=recordings.ngroups > 1, overwrite=overwrite) as write:
-        for name, rows in recordings:
-            write(str(name), rows)
+    recordings: dict[str, list[Row]] = {}
+    for name, row in zip(events["filename"].fillna("").tolist(), rows_of(events), strict=True):
+        recordings.setdefault(str(name), []).extend([] if math.isnan(row[0]) else [row])
+    with event_writer(Path(path), format, several=len(recordings) > 1, overwrite=overwrite) as write:
+        for name, rows in recordings.items():
+            write(name, rows)
 
 
 @contextmanager
@@ -55,10 +57,10 @@ def event_writer(out: Path | None, format: str, *, several: bool, overwrite: boo
     with nullcontext(sys.stdout) if out is None else create(out, overwrite) as file:
         written = 0
 
-        def write(name: str, events: pd.DataFrame) -> None:
+        def write(name: str, events: list[Row]) -> None:
             nonlocal written
             file.write("," * (format == "json" and written > 0))
-            _WRITERS[format](file, name, _events(events))
+            _WRITERS[format](file, name, events)
             file.flush()
             written += 1
 
@@ -84,26 +86,26 @@ def _folder_writer(out: Path | None, format: str, overwrite: bool) -> Write:
     suffix = _PER_RECORDING[format]
     owners: dict[Path, str] = {}
 
-    def write(name: str, events: pd.DataFrame) -> None:
+    def write(name: str, events: list[Row]) -> None:
         path = inside(out, split_suffix(name)[0] + suffix)
         if path in owners:  # a.wav beside a.flac: both keep their suffixes
             if path.exists():
                 path.replace(inside(out, owners[path] + suffix))
             path = inside(out, name + suffix)
         with create(path, overwrite and path not in owners) as file:
-            _WRITERS[format](file, name, _events(events))
+            _WRITERS[format](file, name, events)
         owners[path] = name
 
     return write
 
 
-def _events(table: pd.DataFrame) -> list[Event]:
-    confidence = table["confidence"].tolist() if "confidence" in table else [None] * len(table)
-    rows = zip(*(table[column].tolist() for column in COLUMNS[1:]), confidence, strict=True)
+def rows_of(events: pd.DataFrame) -> list[Row]:
+    numbers = events.reindex(columns=["onset", "offset", "confidence"]).astype(float).round(6)
     return [
-        (round(onset, 6), round(offset, 6), str(label), None if pd.isna(sure) else round(sure, 6))
-        for onset, offset, label, sure in rows
-        if not pd.isna(onset)
+        (onset, offset, str(label), None if math.isnan(sure) else sure)
+        for (onset, offset, sure), label in zip(
+            numbers.to_numpy().tolist(), events["event_label"].tolist(), strict=True
+        )
     ]
 
 
@@ -113,18 +115,18 @@ def _tabbed(file: TextIO, rows: list[list[object]]) -> None:
     )
 
 
-def _desed(file: TextIO, name: str, events: list[Event]) -> None:
+def _desed(file: TextIO, name: str, events: list[Row]) -> None:
     # Many YouTube clips' names start with a dash. They can run nothing, and other scorers need them exact.
     name = name if re.fullmatch(r"-[\w.-]+", name) else protect(name)
     rows: list[list[object]] = [[name, on, off, protect(label), sure] for on, off, label, sure in events]
     _tabbed(file, rows or [[name]])
 
 
-def _audacity(file: TextIO, name: str, events: list[Event]) -> None:
+def _audacity(file: TextIO, name: str, events: list[Row]) -> None:
     _tabbed(file, [[onset, offset, protect(label)] for onset, offset, label, _ in events])
 
 
-def _raven(file: TextIO, name: str, events: list[Event]) -> None:
+def _raven(file: TextIO, name: str, events: list[Row]) -> None:
     rows: list[list[object]] = [
         [number, "Spectrogram 1", 1, onset, offset, *_RAVEN_BAND, protect(label), confidence]
         for number, (onset, offset, label, confidence) in enumerate(events, 1)
@@ -132,7 +134,7 @@ def _raven(file: TextIO, name: str, events: list[Event]) -> None:
     _tabbed(file, [[*_RAVEN_TITLES], *rows])
 
 
-def _json(file: TextIO, name: str, events: list[Event]) -> None:
+def _json(file: TextIO, name: str, events: list[Row]) -> None:
     keys = [*COLUMNS, "confidence"]
     rows: list[tuple] = [(name, *event) for event in events] if events else [(name, None, None, None, None)]
     records = [dict(zip(keys, row, strict=True)) for row in rows]

@@ -1,6 +1,7 @@
 """From spectrograms to features: (batch, frames, bands, views) -> (batch, frames / time_pooling, size)."""
 
-from itertools import pairwise
+from itertools import pairwise, zip_longest
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,13 +21,33 @@ def _scaled(counts: tuple[int, ...], width: float) -> list[int]:
     return [2 * max(1, round(count * width / 2)) for count in counts]
 
 
+class Layers(nn.Sequential):
+    """Once trained, each batch normalisation is folded into its convolution, which saves a pass over the memory."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.training:
+            return super().forward(x)
+        layers: list[Any] = list(self)
+        for layer, norm in zip_longest(layers, layers[1:]):
+            if isinstance(layer, nn.Conv2d):
+                scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+                weight, bias = (
+                    layer.weight * scale[:, None, None, None],
+                    norm.bias - norm.running_mean * scale,
+                )
+                x = nn.functional.conv2d(x, weight, bias, layer.stride, layer.padding)
+            elif not isinstance(layer, nn.BatchNorm2d):
+                x = layer(x)
+        return x
+
+
 class Cnn9(nn.Module):
     """Kong et al.'s four blocks of two convolutions, then the maximum over frequency."""
 
     def __init__(self, bands: int, views: int, width: float, time_pooling: int, pooling: str) -> None:
         super().__init__()
         channels = _scaled((64, 128, 256, 512), width)
-        self.size, self.layers = channels[-1], nn.Sequential()
+        self.size, self.layers = channels[-1], Layers()
         for block, (before, after) in enumerate(pairwise([views, *channels])):
             self.layers.extend(_convolution(before, after) + _convolution(after, after))
             if block < 3:
@@ -41,7 +62,7 @@ class Slim(nn.Module):
 
     def __init__(self, bands: int, views: int, width: float, time_pooling: int, pooling: str) -> None:
         super().__init__()
-        channels, self.layers = _scaled((32, 32, 64, 96, 128), width), nn.Sequential()
+        channels, self.layers = _scaled((32, 32, 64, 96, 128), width), Layers()
         for layer, (before, after) in enumerate(pairwise([views, *channels])):
             step = 2 if 2**layer < time_pooling else 1
             # A kernel of stride + 2 keeps each output centred on the frames that it stands for.
