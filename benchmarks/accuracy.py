@@ -30,7 +30,7 @@ def measure(corpora: Path, name: str, *overrides: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path)
-    parser.add_argument("--seeds", type=int, default=1, help="on yard")
+    parser.add_argument("--seeds", type=int, default=1, help="runs on each corpus")
     parser.add_argument(
         "--short", type=int, metavar="STEPS", help="also train on yard for only this many steps"
     )
@@ -38,7 +38,7 @@ def main() -> None:
     if args.short:
         measure(args.corpora, "yard", f"trainer.max_steps={args.short}", "trainer.epochs=1")
     for name in SETTINGS:
-        for seed in range(args.seeds if name == "yard" else 1):
+        for seed in range(args.seeds):
             measure(args.corpora, name, f"seed={seed}")
 
 
