@@ -127,12 +127,12 @@ class NetworkModule(DetectorModule):
             self.recipe.beta,
             self.recipe.gap,
         )
+        choice = self.config.trainer.compile
         # Between ranks, Python passes the gradients on, and a pretrained encoder's code may read the device.
-        recordable = self.trainer.world_size == 1 and isinstance(self.network, MelNetwork)
+        recordable = choice and self.trainer.world_size == 1 and isinstance(self.network, MelNetwork)
         self.gradients: Callable[..., Tensor] = (
             Replayed(self.backpropagate) if recordable else self.backpropagate
         )
-        choice = self.config.trainer.compile
         if choice is True or (
             choice == "auto" and self.device.type == "cuda" and self.trainer.max_steps >= COMPILING_PAYS
         ):
