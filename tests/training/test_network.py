@@ -126,3 +126,14 @@ def test_only_the_training_step_is_compiled_and_only_once(tmp_path, monkeypatch)
     monkeypatch.setattr(torch, "compile", lambda *args, **kwargs: compile(*args, **kwargs, backend=backend))
     assert train(tmp_path, "model=cnn9", "trainer.compile=true")
     assert len(graphs) == 1
+
+
+def test_gradients_outlive_validation_since_a_replayed_step_reuses_them(tmp_path, monkeypatch):
+    kept = watch(
+        monkeypatch,
+        NetworkModule,
+        "validation_step",
+        lambda module, _: module.network.head.bias.grad is not None,
+    )
+    train(tmp_path, "model=cnn9")
+    assert kept == [True, True]

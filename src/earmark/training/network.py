@@ -165,6 +165,9 @@ class NetworkModule(DetectorModule):
             self.manual_backward(loss)
         return loss.detach()
 
+    def on_validation_model_zero_grad(self) -> None:
+        """The gradients stay, since a replayed step writes to these very tensors."""
+
     def validation_step(self, numbers: Tensor, index: int) -> None:
         data, detector = self.data, Single(self.final, self.decoder, self.classes)
         tables = []
