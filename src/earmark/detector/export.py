@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
 
 from earmark.detector.detector import Detector, Single
 from earmark.errors import InputError
@@ -64,9 +63,7 @@ class _Scores(nn.Module):
                 layer.layer = _OnnxRecurrence(layer.layer)  # type: ignore[assignment]
 
     def forward(self, waveforms: Tensor) -> tuple[Tensor, Tensor]:
-        # As hop × frames, the length keeps every later shape simple. The tracer's algebra is slow on remainders.
-        hop, samples = self.network.hop, waveforms.shape[1]
-        outputs = self.network(pad(waveforms, (0, (samples + hop - 1) // hop * hop - samples)))
+        outputs = self.network(waveforms)
         return outputs[:, :, 0], outputs[:, :, 1].amax(1)
 
 

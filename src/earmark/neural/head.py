@@ -70,7 +70,9 @@ class Network(nn.Module, ABC):
         """(batch, frames * time_pooling, bands) -> (batch, frames, features). `heard` is False on padding."""
 
     def whole_frames(self, waveforms: Tensor) -> Tensor:
-        spare = (self.hop - waveforms.shape[1] % self.hop) % self.hop
+        # As hop × frames, the length keeps every later shape simple. The exporter's algebra is slow on remainders.
+        samples = waveforms.shape[1]
+        spare = (samples + self.hop - 1) // self.hop * self.hop - samples
         return pad(waveforms, (0, spare)) if torch.compiler.is_exporting() or spare else waveforms
 
     def predict(self, bands: Tensor, heard: Tensor) -> Prediction:
