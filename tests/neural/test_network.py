@@ -1,7 +1,9 @@
 import pytest
 import torch
+import torch.nn.functional as F
 from builders import ARCHITECTURE, FEATURES, bursts, network
 
+from earmark.neural.encoders import Cnn9
 from earmark.neural.network import MelNetwork, NetworkSettings
 
 
@@ -59,3 +61,16 @@ def test_folding_the_normalisation_changes_no_feature(encoder):
             tensor.data.normal_()
         norm.running_var.uniform_(0.5, 2)
     torch.testing.assert_close(layers(x), torch.nn.Sequential(*layers)(x))
+
+
+@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize(("pooling", "pool"), [("max", F.max_pool2d), ("average", F.avg_pool2d)])
+def test_cnn9_computes_the_papers_blocks_in_the_papers_order(pooling, pool, training):
+    torch.manual_seed(0)
+    encoder, views = Cnn9(21, 2, 0.1, 4, pooling).train(training), torch.randn(5, 12, 21, 2)
+    learned = [layer for layer in encoder.layers if list(layer.parameters())]
+    x = views.permute(0, 3, 1, 2)
+    for block, size in enumerate([(2, 2), (2, 2), (1, 2), 1]):
+        first, first_norm, second, second_norm = learned[4 * block :][:4]
+        x = pool(second_norm(second(first_norm(first(x)).relu())).relu(), size)
+    torch.testing.assert_close(encoder(views), x.amax(3).transpose(1, 2))

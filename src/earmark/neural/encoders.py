@@ -1,5 +1,7 @@
 """From spectrograms to features: (batch, frames, bands, views) -> (batch, frames / time_pooling, size)."""
 
+from collections.abc import Callable
+from functools import partial, reduce
 from itertools import pairwise, zip_longest
 from typing import Any
 
@@ -22,23 +24,38 @@ def _scaled(counts: tuple[int, ...], width: float) -> list[int]:
 
 
 class Layers(nn.Sequential):
-    """Once trained, each batch normalisation is folded into its convolution, which saves a pass over the memory."""
+    """Once trained, they spare the memory, which is slower than the convolutions."""
 
     def forward(self, x: Tensor) -> Tensor:
         if self.training:
             return super().forward(x)
+        on_cpu = x.is_cpu and not torch.compiler.is_compiling()
         layers: list[Any] = list(self)
-        for layer, norm in zip_longest(layers, layers[1:]):
+        steps: list[Callable[[Tensor], Tensor]] = []
+        for layer, following in zip_longest(layers, layers[1:]):
             if isinstance(layer, nn.Conv2d):
-                scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-                weight, bias = (
-                    layer.weight * scale[:, None, None, None],
-                    norm.bias - norm.running_mean * scale,
-                )
-                x = nn.functional.conv2d(x, weight, bias, layer.stride, layer.padding)
+                steps.append(_folded(layer, following))
+            elif isinstance(layer, nn.MaxPool2d) and on_cpu:
+                steps.append(partial(_maxima, layer.kernel_size))
             elif not isinstance(layer, nn.BatchNorm2d):
-                x = layer(x)
-        return x
+                steps.append(layer)
+        # One clip for each core stays in the cache from layer to layer.
+        clips = x.split(torch.get_num_threads()) if on_cpu else [x]
+        return torch.cat([reduce(lambda y, step: step(y), steps, some) for some in clips])
+
+
+def _folded(convolution: nn.Conv2d, norm: Any) -> Callable[[Tensor], Tensor]:
+    """A convolution and its batch normalisation in one pass."""
+    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+    weight, bias = convolution.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale
+    return lambda x: nn.functional.conv2d(x, weight, bias, convolution.stride, convolution.padding)
+
+
+def _maxima(kernel: Any, x: Tensor) -> Tensor:
+    """Max pooling by 1 or 2. On a CPU, torch's own also stores where each maximum was, which triples its time."""
+    for axis, size in enumerate(kernel, 2):
+        x = reduce(torch.maximum, x.unfold(axis, size, size).unbind(-1))
+    return x
 
 
 class Cnn9(nn.Module):
@@ -51,10 +68,12 @@ class Cnn9(nn.Module):
         for block, (before, after) in enumerate(pairwise([views, *channels])):
             self.layers.extend(_convolution(before, after) + _convolution(after, after))
             if block < 3:
-                self.layers.append(POOLS[pooling]((2 if 2**block < time_pooling else 1, 2)))
+                # A maximum is the same before the ReLU, which then has less to do.
+                place = len(self.layers) - (pooling == "max")
+                self.layers.insert(place, POOLS[pooling]((2 if 2**block < time_pooling else 1, 2)))
 
     def forward(self, views: Tensor) -> Tensor:
-        return self.layers(views.permute(0, 3, 1, 2)).amax(3).transpose(1, 2)
+        return self.layers(views.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).amax(2)
 
 
 class Slim(nn.Module):
@@ -70,7 +89,7 @@ class Slim(nn.Module):
         self.size = channels[-1]
 
     def forward(self, views: Tensor) -> Tensor:
-        return self.layers(views.permute(0, 3, 1, 2)).amax(3).transpose(1, 2)
+        return self.layers(views.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).amax(2)
 
 
 class Bands(nn.Module):
