@@ -48,15 +48,15 @@ def folders(name: str, folder: Path) -> None:
 
     for clips in FEWER:
         audio = corpus(clips) / "validation"
-        peers = {"plain": timed(partial(theirs, audio), clips == FEWER[0])}
+        peers = {"plain": timed(partial(theirs, audio), 2)}
         what = f"{name}: earmark detect on a folder"
-        show(what, timed(partial(ours, audio), 1), peers, clips * SECONDS, size=f"{clips} clips")
+        show(what, timed(partial(ours, audio), 2), peers, clips * SECONDS, size=f"{clips} clips")
 
 
 def recordings(name: str, loaded: Detector) -> None:
     for minutes in MINUTES:
         file = recording(minutes)
-        scores = timed(partial(plain.frame_scores, loaded, file), 0)
+        scores = timed(partial(plain.frame_scores, loaded, file), 1)
         decoding = timed(partial(plain.events, scores.result, loaded.hop), 0)
         both = scores._replace(seconds=scores.seconds + decoding.seconds)
         for call, peer in (loaded.detect, both), (loaded.scores, scores):
@@ -77,7 +77,7 @@ def streams(name: str, loaded: Detector) -> None:
 
     for minutes in MINUTES:
         blocks = np.split(soundfile.read(recording(minutes), dtype="float32")[0], 600 * minutes)
-        what, peers = f"{name}: a stream of 0.1 s blocks", {"plain": timed(partial(theirs, blocks), 0)}
+        what, peers = f"{name}: a stream of 0.1 s blocks", {"plain": timed(partial(theirs, blocks), 1)}
         show(what, timed(partial(ours, blocks), 1), peers, 60 * minutes, size=f"{minutes} minutes")
 
 

@@ -1,28 +1,36 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import torch
 import transformers as hf
-from builders import bursts
+from builders import bursts, threshold_decoder
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
 
 import earmark
 from earmark.cli.main import run
+from earmark.detector.detector import Single
+from earmark.detector.file import save
+from earmark.errors import InputError
 from earmark.neural.pretrained import PretrainedArchitecture, PretrainedNetwork
-from earmark.neural.pretrained_families import Wav2Vec2
 
 SMALL = dict(hidden_size=16, num_hidden_layers=2, num_attention_heads=2, intermediate_size=32)
 WHISPER = dict(
     d_model=16, encoder_layers=2, decoder_layers=1, encoder_attention_heads=2, decoder_attention_heads=2
 )
+WAV2VEC2 = dict(SMALL, conv_dim=(8,) * 7, num_conv_pos_embedding_groups=2)
 MODELS = {
     "ast": lambda: hf.ASTForAudioClassification(hf.ASTConfig(**SMALL, max_length=206)),
     "whisper": lambda: hf.WhisperModel(
         hf.WhisperConfig(**WHISPER, encoder_ffn_dim=32, decoder_ffn_dim=32, max_source_positions=100)
     ),
-    "wav2vec2": lambda: hf.Wav2Vec2ForCTC(
-        hf.Wav2Vec2Config(**SMALL, conv_dim=(8,) * 7, num_conv_pos_embedding_groups=2)
+    "wav2vec2": lambda: hf.Wav2Vec2ForCTC(hf.Wav2Vec2Config(**WAV2VEC2)),
+    "wav2vec2-large": lambda: hf.Wav2Vec2Model(
+        hf.Wav2Vec2Config(**WAV2VEC2, do_stable_layer_norm=True, feat_extract_norm="layer", conv_bias=True)
     ),
 }
 SOUND = bursts(2, rate=16000)
@@ -31,8 +39,8 @@ SOUND = bursts(2, rate=16000)
 def saved(family, folder):
     torch.manual_seed(0)
     model = MODELS[family]().eval()
-    if family == "ast":  # these start as zeros, which would hide any mistake in cutting them
-        torch.nn.init.normal_(model.base_model.embeddings.position_embeddings)
+    for weight in model.parameters():  # many start as zeros or ones, which would hide a swap
+        weight.data += 0.2 * torch.randn_like(weight)
     model.save_pretrained(folder)
     return model.base_model
 
@@ -45,37 +53,46 @@ def adopted(folder, seconds=2):
     return PretrainedNetwork.downloaded(shape, seconds, 3).eval()
 
 
-def last_layer(network, sound):
-    return network.encoder(network.front(torch.from_numpy(sound)[None]))[-1]
+def assert_same_layers(network, sound, expected, atol):
+    """In training and in detection, which multiply by different means."""
+    for mode in torch.enable_grad, torch.inference_mode:
+        with mode():
+            ours = network.encoder(network.front(torch.from_numpy(sound)[None]))
+        torch.testing.assert_close(ours, expected, atol=atol, rtol=0)
+
+
+def layers(model, inputs):
+    output = model(inputs, output_hidden_states=True)
+    return [*output.hidden_states[:-1], output.last_hidden_state]
 
 
 @pytest.mark.filterwarnings("ignore:At least one mel filter")
-def test_ast_hears_what_its_own_extractor_gives(tmp_path):
+def test_ast_computes_what_transformers_does(tmp_path):
     model = saved("ast", tmp_path)
     inputs = hf.ASTFeatureExtractor(max_length=200)(
         np.pad(SOUND, 120), 16000, return_tensors="pt"
     ).input_values
-    patches = model(torch.nn.functional.pad(inputs, (0, 0, 3, 3))).last_hidden_state[:, 2:]
-    torch.testing.assert_close(
-        last_layer(adopted(tmp_path), SOUND), patches.view(1, 12, 20, 16).mean(1), atol=1e-4, rtol=0
-    )
-    positions = adopted(tmp_path, 1).encoder.model.embeddings.position_embeddings[0, 2:].view(12, 10, 16)
+    patches = layers(model, torch.nn.functional.pad(inputs, (0, 0, 3, 3)))
+    expected = [layer[:, 2:].view(1, 12, 20, 16).mean(1) for layer in patches]
+    assert_same_layers(adopted(tmp_path), SOUND, expected, 1e-4)
+    positions = adopted(tmp_path, 1).encoder.positions.view(12, 10, 16)
     assert torch.equal(positions, model.embeddings.position_embeddings[0, 2:].view(12, 20, 16)[:, :10])
 
 
-def test_whisper_hears_what_its_own_extractor_gives(tmp_path):
+def test_whisper_computes_what_transformers_does(tmp_path):
     model = saved("whisper", tmp_path)
     sound = SOUND * np.hanning(len(SOUND)).astype(np.float32)  # the two pad the ends differently
+    sound[:400] = sound[-400:] = 0
     inputs = hf.WhisperFeatureExtractor(chunk_length=2)(sound[80:], sampling_rate=16000, return_tensors="pt")
-    expected = model.encoder(inputs.input_features).last_hidden_state
-    torch.testing.assert_close(last_layer(adopted(tmp_path), sound), expected, atol=2e-3, rtol=0)
+    assert_same_layers(adopted(tmp_path), sound, layers(model.encoder, inputs.input_features), 2e-3)
 
 
-def test_wav2vec2_hears_what_its_own_extractor_gives(tmp_path):
-    model = saved("wav2vec2", tmp_path)
-    inputs = hf.Wav2Vec2FeatureExtractor()(SOUND, sampling_rate=16000, return_tensors="pt").input_values
-    expected = model(torch.nn.functional.pad(inputs, (40, 40))).last_hidden_state
-    torch.testing.assert_close(last_layer(adopted(tmp_path), SOUND), expected, atol=1e-3, rtol=0)
+@pytest.mark.parametrize("family", ["wav2vec2", "wav2vec2-large"])
+def test_wav2vec2_computes_what_transformers_does(tmp_path, family):
+    model = saved(family, tmp_path)
+    samples = (SOUND - SOUND.mean()) / SOUND.std()
+    expected = layers(model, torch.from_numpy(np.pad(samples, 40))[None])
+    assert_same_layers(adopted(tmp_path), SOUND, expected, 1e-3)
 
 
 @pytest.mark.parametrize(("family", "frozen"), [("ast", True), ("whisper", False), ("wav2vec2", False)])
@@ -98,18 +115,43 @@ def test_trains_and_runs_without_the_encoders_files(tmp_path, family, frozen):
         assert detector.scores((bursts(seconds), 8000)).values.shape == (np.ceil(seconds / 0.04), 6)
 
 
-def test_a_stored_config_cannot_name_code_or_absurd_sizes():
-    config = json.loads(json.dumps(hf.Wav2Vec2Config(**SMALL, conv_dim=(8,) * 7).to_dict()))
-    named = Wav2Vec2(
-        config | {"_attn_implementation": "someone/kernel", "attn_implementation": "someone/kernel"}, 8
+@pytest.fixture
+def stored(tmp_path):
+    saved("wav2vec2", tmp_path)
+    save(Single(adopted(tmp_path), threshold_decoder(), "abc"), tmp_path / "detector.safetensors")
+    return tmp_path / "detector.safetensors"
+
+
+def test_a_stored_detector_runs_without_transformers(stored):
+    program = (
+        "import sys; sys.modules['transformers'] = None; import earmark, numpy;"
+        "print(earmark.load(sys.argv[1]).scores((numpy.zeros(8000), 8000)).values.shape)"
     )
-    assert named.model.config._attn_implementation == "sdpa"
-    with pytest.raises(ValueError, match="weights"):
-        Wav2Vec2(config | {"intermediate_size": 10**9}, 8)
+    assert subprocess.check_output([sys.executable, "-c", program, stored], text=True) == "(25, 3)\n"
 
 
-def test_another_kind_of_model_is_refused(tmp_path, capsys):
-    hf.BertConfig().save_pretrained(tmp_path / "bert")
-    arguments = ["model=pretrained", f"model.name={tmp_path / 'bert'}", "data.size=0.1", "logger=csv"]
+@pytest.mark.parametrize(
+    "sizes", [dict(inner=10**9), dict(heads=3), dict(size=4096, position_kernel=4096, position_groups=1)]
+)
+def test_absurd_sizes_in_a_file_are_refused(stored, sizes):
+    with safe_open(stored, "pt") as file:
+        header = json.loads(file.metadata()["earmark"])
+    header["detector"]["model"]["encoder"] |= sizes
+    save_file(load_file(stored), other := stored.with_name("other"), {"earmark": json.dumps(header)})
+    with pytest.raises(InputError, match="damaged"):
+        earmark.load(other)
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        (hf.BertConfig(), "of type bert"),
+        (hf.ASTConfig(hidden_act="relu"), "activation is relu"),
+        (hf.Wav2Vec2Config(adapter_attn_dim=16), "adapters"),
+    ],
+)
+def test_a_model_that_we_would_compute_wrongly_is_refused(tmp_path, capsys, config, cause):
+    config.save_pretrained(tmp_path / "other")
+    arguments = ["model=pretrained", f"model.name={tmp_path / 'other'}", "data.size=0.1", "logger=csv"]
     assert run(["train", *arguments, f"hydra.run.dir={tmp_path / 'run'}"]) == 1
-    assert "of type bert" in capsys.readouterr().err
+    assert cause in capsys.readouterr().err

@@ -1,6 +1,5 @@
 """Our head on a Hugging Face audio encoder."""
 
-import json
 from typing import Literal
 
 import torch
@@ -9,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate, layer_norm
 
 from earmark.neural.head import Head, Network
-from earmark.neural.pretrained_families import FAMILIES, HOP, RATE, Family, download
+from earmark.neural.pretrained_families import FAMILIES, HOP, RATE, AnyShape, Family
+from earmark.neural.pretrained_import import download
 from earmark.settings import Settings
 
 
@@ -24,8 +24,7 @@ class PretrainedSettings(Settings):
     kind: Literal["pretrained"]
     architecture: PretrainedArchitecture
     window: float = Field(ge=0.1, le=600)
-    family: Literal["audio-spectrogram-transformer", "whisper", "wav2vec2"]
-    config: str  # the encoder's own, as JSON
+    encoder: AnyShape
 
 
 class PretrainedNetwork(Network):
@@ -37,18 +36,16 @@ class PretrainedNetwork(Network):
         super().__init__()
         self.settings, shape = settings, settings.architecture
         self.set_frames(RATE, HOP, shape.time_pooling, settings.window)
-        family: Family = FAMILIES[settings.family](
-            json.loads(settings.config), self.window * shape.time_pooling
-        )
+        family: Family = FAMILIES[settings.encoder.kind](settings.encoder, self.window * shape.time_pooling)
         self.encoder = family.requires_grad_(not shape.frozen)
-        self.layer_weights = nn.Parameter(torch.zeros(family.layers + 1))
-        self.projection = nn.Linear(family.size, shape.size)
+        self.layer_weights = nn.Parameter(torch.zeros(settings.encoder.layers + 1))
+        self.projection = nn.Linear(settings.encoder.size, shape.size)
         self.add_head(shape, shape.size, shape.size, classes)
 
     @classmethod
     def downloaded(cls, shape: PretrainedArchitecture, window: float, classes: int) -> "PretrainedNetwork":
-        family, config, weights = download(shape.name)
-        fields = {"architecture": shape, "window": window, "family": family, "config": json.dumps(config)}
+        encoder, weights = download(shape.name)
+        fields = {"architecture": shape, "window": window, "encoder": encoder}
         network = cls(PretrainedSettings.model_validate({"kind": "pretrained", **fields}), classes)
         network.encoder.adopt(weights)
         return network
@@ -58,9 +55,8 @@ class PretrainedNetwork(Network):
             return self.encoder.front(waveforms)
 
     def encode(self, bands: Tensor, heard: Tensor) -> Tensor:
-        # The encoder always hears a whole window, as its position embeddings require, and without its own
-        # dropout and masking, which are tuned to its first task.
-        layers = self.encoder.eval()(bands)
+        # The encoder always hears a whole window, as its position embeddings require.
+        layers = self.encoder(bands)
         weights = self.layer_weights.softmax(0)
         mixed = sum(
             weight * layer_norm(layer, layer.shape[-1:])

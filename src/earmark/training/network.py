@@ -128,7 +128,7 @@ class NetworkModule(DetectorModule):
             self.recipe.gap,
         )
         choice = self.config.trainer.compile
-        # Between ranks, Python passes the gradients on, and a pretrained encoder's code may read the device.
+        # Between ranks, Python passes the gradients on. Replaying a pretrained encoder is untested.
         recordable = choice and self.trainer.world_size == 1 and isinstance(self.network, MelNetwork)
         self.gradients: Callable[..., Tensor] = (
             Replayed(self.backpropagate) if recordable else self.backpropagate
