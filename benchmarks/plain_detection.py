@@ -3,9 +3,9 @@
     python benchmarks/plain_detection.py DETECTOR AUDIO [PICTURE]
 
 Audio is read whole with librosa and heard one window at a time, with the model's own window and overlap. A network
-gets librosa's log-mel, and torch's ordinary layers.
-A forest walks all its trees at once in numpy, adds each vote's Gaussian, pairs scipy's peaks
-and marks the frames between them. A fusion is the members' mean. Events are where a median filter passes 0.5.
+gets librosa's log-mel, and torch's ordinary layers. A forest walks all its trees at once in numpy, adds each vote's
+Gaussian, pairs scipy's peaks and marks the frames between them. A fusion is the members' mean. Events are
+where a median filter passes 0.5.
 """
 
 import sys

@@ -58,13 +58,13 @@ def output_folder() -> Path:
 
 
 @contextmanager
-def importing_lightning() -> Iterator[None]:
+def importing_training() -> Iterator[None]:
     """Import the training code inside this.
 
     That makes half a million objects that live to the end, which the garbage collector is told to pass over.
     Lightning's advice is left out: it is about choices that Earmark has made on purpose.
     """
-    first_time = "pytorch_lightning" not in sys.modules
+    first_time = "earmark.training.results" not in sys.modules
     with uncollected():
         yield
         if first_time:

@@ -2,7 +2,7 @@
 
 from omegaconf import DictConfig
 
-from earmark.cli.application import importing_lightning, launch, output_folder, plain, show
+from earmark.cli.application import importing_training, launch, output_folder, plain, show
 
 
 def main(argv: list[str]) -> int:
@@ -11,8 +11,8 @@ def main(argv: list[str]) -> int:
 
 
 def _job(config: DictConfig) -> float:
-    with importing_lightning():
-        from earmark.training.run import fuse
+    with importing_training():
+        from earmark.training.fusing import fuse
 
     metrics = fuse(plain(config), output_folder())
     show(metrics, output_folder())

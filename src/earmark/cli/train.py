@@ -15,7 +15,7 @@ from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from earmark.cli.application import importing_lightning, launch, output_folder, plain, show
+from earmark.cli.application import importing_training, launch, output_folder, plain, show
 from earmark.errors import InputError
 
 NETWORKS_ONLY = re.compile(r"batch\.|trainer\.(max_steps|epochs|precision|compile)")
@@ -47,11 +47,12 @@ def main(argv: list[str]) -> int:
 
 def _job(mailbox: str, config: DictConfig) -> float | None:
     """Train, and return the validation score for Hydra's sweepers to optimise."""
-    with importing_lightning():
+    with importing_training():
         from pytorch_lightning.utilities import rank_zero_only
 
         from earmark.training.fine_tuning import inherit
-        from earmark.training.run import fuse_runs, train
+        from earmark.training.fusing import fuse_runs
+        from earmark.training.run import train
         from earmark.training.sweep import Job
 
     hydra, folder = HydraConfig.get(), output_folder()
@@ -104,8 +105,8 @@ def _group(sweep: Path) -> str:
 
 def _finish_sweep(folder: Path, mailbox: str) -> bool:
     """Fuse and summarise what has finished. Returns whether anything failed."""
-    with importing_lightning():
-        from earmark.training.run import fuse_runs
+    with importing_training():
+        from earmark.training.fusing import fuse_runs
         from earmark.training.sweep import PLOT, TABLE, Job, summarise
 
     jobs = Job.collect(folder / mailbox)

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, ValidationError, model_validator
 
+from earmark.corpus.checks import check
+from earmark.corpus.corpus import Corpus
 from earmark.corpus.layouts import AnyLayout
 from earmark.data.augmentation import (
     BackgroundMix,
@@ -158,6 +160,18 @@ def checked(schema: type[S], given: dict[str, Any]) -> S:
         # An `auto` that is left over follows from another, bad value.
         first = min(error.errors(), key=lambda found: found["input"] == "auto")
         raise InputError(_explain(given, first)) from None
+
+
+def read_corpus(given: dict[str, Any]) -> Corpus:
+    corpus = check(checked(DataConfig, {"data": given.get("data")}).data.corpus())
+    if not corpus.validation and corpus.folds:
+        if given.get("model", {}).get("kind") != "forest" or given["fusion"]["kind"] != "none":
+            raise InputError("Only a forest alone pools the official folds. Validate on one: data.fold=1.")
+    elif not corpus.validation:
+        raise InputError(
+            "The corpus has too few labelled recordings to validate on. Add some in validation/."
+        )
+    return corpus
 
 
 def _explain(given: Any, error: Any) -> str:

@@ -9,9 +9,9 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
+from earmark.training.folder import CURVES
 from earmark.training.tables import write_table
 
-CURVES = "curves.tsv"
 POINTS = 200  # of the loss, each the mean since the one before
 
 
@@ -51,8 +51,3 @@ class Curves(Callback):
         if self.losses:
             self.rows[step] = {"train/loss": torch.stack(self.losses).mean()}
             self.losses = []
-
-
-def read_curves(folder: Path) -> pd.DataFrame | None:
-    """None for a forest or a fusion, which have no loss."""
-    return pd.read_csv(folder / CURVES, sep="\t") if (folder / CURVES).is_file() else None

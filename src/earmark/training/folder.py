@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import yaml
 from filelock import FileLock, Timeout
 
@@ -15,9 +16,8 @@ from earmark.formats.atomic import atomic
 from earmark.fusion.members import VALIDATION_EVENTS
 from earmark.report.page import REPORT
 from earmark.training.config import FuseConfig
-from earmark.training.curves import CURVES
 
-CONFIG, METRICS, CHECKPOINT = "config.yaml", "metrics.json", "checkpoints/last.ckpt"
+CONFIG, METRICS, CURVES, CHECKPOINT = "config.yaml", "metrics.json", "curves.tsv", "checkpoints/last.ckpt"
 RESULTS = (METRICS, FILE_NAME, CHECKPOINT, VALIDATION_EVENTS, REPORT, CURVES)
 # How and where a run goes on may change when it resumes; what it learns from may not.
 FREE = {
@@ -34,6 +34,11 @@ def write_json(path: Path, content: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_text("utf-8"))
+
+
+def read_curves(folder: Path) -> pd.DataFrame | None:
+    """None for a forest or a fusion, which have no loss."""
+    return pd.read_csv(folder / CURVES, sep="\t") if (folder / CURVES).is_file() else None
 
 
 def stored_config(folder: Path) -> dict[str, Any]:
