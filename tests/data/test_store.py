@@ -17,8 +17,8 @@ def test_parallel_jobs_get_the_same_resampled_audio_decoded_once(tmp_path):
         stores = list(pool.map(lambda _: Store(part, 6000), range(4)))
     for store in stores:
         np.testing.assert_allclose(store[2], soxr.resample(bursts(20, 2), RATE, 6000), atol=1e-6)
-    written = [file.stat().st_mtime_ns for file in stores[0].files]
-    assert [file.stat().st_mtime_ns for file in Store(part, 6000).files] == written
+    written = [file.stat().st_ino for file in stores[0].files]
+    assert [file.stat().st_ino for file in Store(part, 6000).files] == written
 
 
 def test_audio_replaced_with_the_same_size_and_date_is_decoded_anew(tmp_path):

@@ -1,3 +1,7 @@
+import errno
+
+import pytest
+
 from earmark.formats.atomic import atomic
 
 
@@ -8,3 +12,11 @@ def test_two_writers_leave_one_whole_file(tmp_path):
         second.write_text("second")
         assert not path.exists()
     assert [file.read_text() for file in path.parent.iterdir()] == ["first"]
+
+
+def test_a_full_disk_is_named_and_the_earlier_file_stays(tmp_path):
+    (path := tmp_path / "a.tsv").write_text("earlier")
+    with pytest.raises(OSError, match=r"No space.*a\.tsv"), atomic(path) as partial:
+        partial.write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]

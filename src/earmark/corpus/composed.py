@@ -8,14 +8,12 @@ from math import ceil
 from pathlib import Path
 
 import numpy as np
-import soundfile
 from numpy.random import Generator
 
 from earmark.corpus.corpus import Corpus, Event, Part, Recording
 from earmark.corpus.synthesis import noise, unit
 from earmark.errors import InputError
-from earmark.formats.atomic import atomic
-from earmark.formats.audio import read_audio
+from earmark.formats.audio import read_audio, writing_audio
 from earmark.formats.cache import cache_path, stamp
 
 EVENT_LEVELS = (-3.0, 18.0)  # dB over the background
@@ -47,8 +45,8 @@ def compose(
 def keep(path: Path, samples: np.ndarray, rate: int, events: tuple[Event, ...] = ()) -> Recording:
     """The samples as a recording, written unless an earlier run has."""
     if not path.exists():
-        with atomic(path) as partial:
-            soundfile.write(partial, samples, rate, "FLOAT", format="WAV")
+        with writing_audio(path, rate) as out:
+            out.write(samples)
     return Recording(path.name, path, len(samples) / rate, rate, events)
 
 

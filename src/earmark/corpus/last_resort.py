@@ -4,12 +4,10 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
-import soundfile
 
 from earmark.corpus.corpus import Corpus, Event, Part, Recording
 from earmark.corpus.split import split
-from earmark.formats.atomic import atomic
-from earmark.formats.audio import open_audio
+from earmark.formats.audio import open_audio, writing_audio
 from earmark.formats.cache import cache_path, stamp
 
 PIECES = 20
@@ -51,10 +49,7 @@ def _pieces(recording: Recording) -> Part:
     if not pieces[-1].path.exists():
         blocks, block = open_audio(recording.path)[1], np.empty(0, np.float32)
         for piece, missing in zip(pieces, np.diff(edges), strict=True):
-            with (
-                atomic(piece.path) as partial,
-                soundfile.SoundFile(partial, "w", rate, 1, "FLOAT", format="RF64") as out,
-            ):
+            with writing_audio(piece.path, rate) as out:
                 while missing:
                     block = block if len(block) else next(blocks, np.zeros(missing, np.float32))
                     out.write(block[:missing])

@@ -1,8 +1,10 @@
 """What a detector finds in a labelled part of a corpus, and how that scores."""
 
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from importlib.metadata import version
+from functools import cache
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -88,7 +90,7 @@ def part_outputs(models: Iterable[Model], part: Part) -> list[Outputs]:
     stamps = [stamp(recording.path) for recording in part]
     heard = {}
     for model in models:
-        file = cache_path("outputs", version("earmark"), model.settings, checksum(model.state_dict()), stamps)
+        file = cache_path("outputs", _code(), model.settings, checksum(model.state_dict()), stamps)
         if not file.exists():
             store = Store(part, model.sample_rate)
             outputs = list(outputs_of(model, (store[source].numpy() for source in range(len(store)))))
@@ -97,6 +99,16 @@ def part_outputs(models: Iterable[Model], part: Part) -> list[Outputs]:
         with np.load(file) as stored:
             heard[model] = np.split(stored["outputs"], stored["ends"][:-1])
     return [{model: outputs[number] for model, outputs in heard.items()} for number in range(len(part))]
+
+
+@cache
+def _code() -> list[int]:
+    """Changes with any edit to what lies between audio and a model's outputs."""
+    package = Path(__file__).parents[1]
+    folders = "detector", "features", "forest", "neural"
+    return [
+        zlib.crc32(file.read_bytes()) for name in folders for file in sorted(package.glob(f"{name}/*.py"))
+    ]
 
 
 def held_out(detector: Detector, part: Part) -> Findings:

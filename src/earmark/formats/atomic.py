@@ -1,5 +1,6 @@
 """Files that appear whole or not at all."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,5 +16,9 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield temporary
         temporary.replace(path)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            error.filename = str(path)  # a failed write does not say on which disk
+        raise
     finally:
         temporary.unlink(missing_ok=True)

@@ -6,6 +6,7 @@ libsndfile reads what it reads well. MP3, whose length it misjudges, and M4A go 
 import os
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -15,6 +16,7 @@ import soxr
 
 from earmark.errors import InputError
 from earmark.formats import limits
+from earmark.formats.atomic import atomic
 from earmark.formats.names import AUDIO_SUFFIXES
 from earmark.formats.walk import find_files
 
@@ -175,3 +177,16 @@ def _checked(path: Path, rate: int, frames: int) -> AudioInfo:
 
 def _cut_off(path: Path) -> InputError:
     return InputError(f"{path}: the audio is cut off or damaged. Copy it again, or export what is left anew.")
+
+
+@contextmanager
+def writing_audio(path: Path, rate: int) -> Iterator[soundfile.SoundFile]:
+    """A mono float32 WAV file of any length, which appears only when whole."""
+    try:
+        with (
+            atomic(path) as partial,
+            soundfile.SoundFile(partial, "w", rate, 1, "FLOAT", format="RF64") as out,
+        ):
+            yield out
+    except soundfile.LibsndfileError:  # it says only "System error"
+        raise OSError(f"{path} could not be written. Is its disk full or read-only?") from None

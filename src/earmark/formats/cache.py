@@ -2,17 +2,46 @@
 
 import hashlib
 import os
+import re
+import shutil
+import time
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Literal, get_args
 
 from platformdirs import user_cache_path
 
+Kind = Literal["audio", "composed", "demo", "lengths", "noise", "outputs", "pieces"]
+KEPT_DAYS = 14  # since an entry was last asked for; longer than any run
+ENTRY = re.compile(r"\.?[0-9a-f]{32}")  # whole, or left half-written by a killed job
 
-def cache_path(kind: str, *key: object) -> Path:
+
+def _root() -> Path:
+    return Path(os.environ.get("EARMARK_CACHE") or user_cache_path("earmark")).absolute()
+
+
+def cache_path(kind: Kind, *key: object) -> Path:
     """The place of the one result that `key` determines."""
-    folder = Path(os.environ.get("EARMARK_CACHE") or user_cache_path("earmark")).absolute() / kind
+    folder = _root() / kind
     folder.mkdir(parents=True, exist_ok=True)
-    return folder / hashlib.sha256(repr(key).encode()).hexdigest()[:32]
+    place = folder / hashlib.sha256(repr(key).encode()).hexdigest()[:32]
+    with suppress(OSError):
+        os.utime(place)
+    return place
+
+
+def drop_unused() -> None:
+    """Delete the entries that no run has asked for lately, and nothing that Earmark did not name."""
+    oldest = time.time() - KEPT_DAYS * 86_400
+    for place in (place for kind in get_args(Kind) for place in _root().glob(f"{kind}/*")):
+        with suppress(OSError):  # another job was first, or it is another user's
+            if ENTRY.fullmatch(place.name) and place.lstat().st_mtime < oldest:
+                if place.is_dir():
+                    # Renamed first, so that half a folder is never taken for a whole one.
+                    shutil.rmtree(place.rename(place.with_name("." + place.name.lstrip("."))))
+                else:
+                    place.unlink()
 
 
 def stamp(path: Path) -> tuple[str, int, int, int]:

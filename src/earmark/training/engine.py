@@ -1,6 +1,7 @@
 """Lightning's Trainer, set up for the machine."""
 
 import multiprocessing
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -93,9 +94,9 @@ def make_trainer(module: DetectorModule, settings: TrainerSettings, folder: Path
 
 class _WholeCheckpoints(TorchCheckpointIO):
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        Path(path).parent.mkdir(exist_ok=True)
+        torch.save(checkpoint, content := BytesIO())  # torch's own writer garbles the system's errors
         with atomic(Path(path)) as partial:
-            torch.save(checkpoint, partial)
+            partial.write_bytes(content.getbuffer())
 
 
 class _Progress(ProgressBar):

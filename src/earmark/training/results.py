@@ -9,6 +9,7 @@ import pandas as pd
 from earmark.corpus.corpus import Corpus
 from earmark.detector.file import FILE_NAME, save
 from earmark.detector.findings import Conclusion, held_out
+from earmark.formats.cache import drop_unused
 from earmark.formats.writers import write_events
 from earmark.fusion.members import VALIDATION_EVENTS
 from earmark.report.page import REPORT, Run, write_report
@@ -51,4 +52,5 @@ def publish(
         book.add_pictures(write_report(run, folder / REPORT))
     except Exception:
         log.warning("The report could not be finished. The detector and its scores are saved.", exc_info=True)
+    drop_unused()
     return metrics

@@ -1,0 +1,48 @@
+import os
+import time
+
+import pytest
+from builders import train
+
+from earmark.formats.cache import cache_path, drop_unused
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("EARMARK_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def aged(path, days):
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("kept")
+    os.utime(path, (time.time() - days * 86_400,) * 2)
+    return path
+
+
+def test_only_our_own_unused_entries_go(cache):
+    aged(cache_path("audio", "old"), 15)
+    aged(cache / "audio" / f".{'0' * 32}", 15)
+    aged(aged(cache_path("demo", "old") / "part/a.wav", 15).parents[1], 15)
+    kept = {
+        aged(cache_path("audio", "recent"), 13),
+        aged(cache_path("audio", "asked for again"), 15),
+        aged(cache / "audio" / f"{'0' * 32}.wav", 99),
+        aged(cache / "theirs" / ("0" * 32), 99),
+    }
+    cache_path("audio", "asked for again")
+    drop_unused()
+    assert set(cache.glob("*/*")) == kept
+
+
+def test_a_run_keeps_what_it_used_however_old_and_drops_the_rest(cache, tmp_path):
+    train(tmp_path / "first")
+    used = {file: file.stat().st_ino for file in (*cache.glob("audio/*"), *cache.glob("demo/**/*.wav"))}
+    unused = aged(cache_path("audio", "another corpus"), 0)
+    for entry in cache.glob("*/*"):
+        aged(entry, 15)
+    train(tmp_path / "second")
+    assert len(used) > 20
+    assert {file: file.stat().st_ino for file in used} == used
+    assert not unused.exists()
