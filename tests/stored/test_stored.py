@@ -1,0 +1,36 @@
+"""What earlier releases stored still opens. A format's folder is never written again; a new format gets a new one.
+
+Each holds small untrained detectors, the events that they found in a synthetic sound, and a run stopped halfway.
+"""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+
+import earmark
+from earmark.cli.main import run
+from earmark.detector.file import FORMAT
+
+FOLDERS = [Path(__file__).with_name(f"format_{number}") for number in range(1, FORMAT + 1)]
+KINDS = "slim", "cnn9", "forest", "ast", "whisper", "wav2vec2", "fusion"
+pytestmark = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_detector_finds_what_it_found(folder, kind):
+    expected = pd.read_csv(folder / f"{kind}.tsv", sep="\t").dropna()
+    found = earmark.load(folder / f"{kind}.safetensors", "cpu").detect(folder / "sound.flac")
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-3, atol=1e-4)
+
+
+def test_a_stopped_run_goes_on(folder, tmp_path):
+    shutil.copytree(folder / "run", tmp_path, dirs_exist_ok=True)
+    assert run(["train", f"resume={tmp_path}"]) == 0
+    assert torch.load(tmp_path / "checkpoints/last.ckpt")["global_step"] == 4
+    before = torch.load(folder / "run/checkpoints/last.ckpt")["callbacks"]["Curves"]["rows"]
+    curves = pd.read_csv(tmp_path / "curves.tsv", sep="\t", index_col="step")
+    assert curves.loc[2, "train/loss"] == pytest.approx(before[2]["train/loss"], abs=1e-6)
+    assert pd.read_csv(tmp_path / "logs/version_0/metrics.csv")["step"].iloc[0] >= 2
