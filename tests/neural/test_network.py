@@ -74,3 +74,11 @@ def test_cnn9_computes_the_papers_blocks_in_the_papers_order(pooling, pool, trai
         first, first_norm, second, second_norm = learned[4 * block :][:4]
         x = pool(second_norm(second(first_norm(first(x)).relu())).relu(), size)
     torch.testing.assert_close(encoder(views), x.amax(3).transpose(1, 2))
+
+
+@pytest.mark.parametrize("encoder", ["cnn9", "slim"])
+def test_a_teachers_encoder_compiles_as_one_graph(encoder):
+    made, views = network(encoder=encoder).encoder, torch.randn(3, 24, 16, 2)
+    with torch.no_grad():
+        compiled = torch.compile(made, fullgraph=True, dynamic=False, backend="aot_eager")
+        torch.testing.assert_close(compiled(views), made(views))
