@@ -27,7 +27,7 @@ def start_up(name: str, folder: Path) -> None:
     clip = corpus(FEWER[0]) / "train/0.wav"
     peers = {
         "importing torch": command(sys.executable, "-c", "import torch", repeats=1),
-        "plain": command(*script("plain_detection"), folder, clip),
+        "plain": command(*script("plain_detection"), folder, clip, repeats=1),
     }
     whole = command(*EARMARK, "detect", folder, clip, repeats=1)
     show(f"{name}: earmark detect, whole process, one clip", whole, peers)
