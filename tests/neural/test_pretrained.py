@@ -90,8 +90,8 @@ def test_whisper_computes_what_transformers_does(tmp_path):
 @pytest.mark.parametrize("family", ["wav2vec2", "wav2vec2-large"])
 def test_wav2vec2_computes_what_transformers_does(tmp_path, family):
     model = saved(family, tmp_path)
-    samples = (SOUND - SOUND.mean()) / SOUND.std()
-    expected = layers(model, torch.from_numpy(np.pad(samples, 40))[None])
+    inputs = hf.Wav2Vec2FeatureExtractor()(SOUND, sampling_rate=16000, return_tensors="pt").input_values
+    expected = layers(model, torch.nn.functional.pad(inputs, (40, 40)))
     assert_same_layers(adopted(tmp_path), SOUND, expected, 1e-3)
 
 

@@ -24,7 +24,7 @@ def _scaled(counts: tuple[int, ...], width: float) -> list[int]:
 
 
 class Layers(nn.Sequential):
-    """Once trained, they spare the memory, which is slower than the convolutions."""
+    """Outside training, computes the same features in fewer passes over the memory."""
 
     def forward(self, x: Tensor) -> Tensor:
         if self.training:

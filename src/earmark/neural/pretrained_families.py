@@ -43,9 +43,8 @@ class WhisperShape(TransformerShape):
 
 class Wav2Vec2Shape(TransformerShape):
     kind: Literal["wav2vec2"]
-    convolutions: tuple[tuple[Count, Count, Count], ...] = Field(
-        min_length=1, max_length=16
-    )  # size, kernel, stride
+    # Each one's size, kernel and stride.
+    convolutions: tuple[tuple[Count, Count, Count], ...] = Field(min_length=1, max_length=16)
     bias: bool
     norm: Literal["group", "layer"]
     position_kernel: Count
@@ -73,8 +72,7 @@ class Family(nn.Module, ABC):
 
     def adopt(self, weights: dict[str, Tensor]) -> None:
         """Take weights whose positions were made for another window."""
-        front = {name: buffer for name, buffer in self.state_dict().items() if name.startswith("log_mel.")}
-        self.load_state_dict(front | weights)
+        self.load_state_dict(weights)
 
 
 class Ast(Family):
@@ -122,7 +120,8 @@ class Whisper(Family):
         self.positions = nn.Parameter(torch.empty(-(-frames // 2), shape.size))
 
     def adopt(self, weights: dict[str, Tensor]) -> None:
-        super().adopt(weights | {"positions": weights["positions"][: len(self.positions)]})
+        front = self.log_mel.state_dict(prefix="log_mel.")
+        super().adopt(weights | front | {"positions": weights["positions"][: len(self.positions)]})
 
     def front(self, waveforms: Tensor) -> Tensor:
         return self.log_mel(waveforms)

@@ -74,13 +74,10 @@ def _ast(model: Any, config: Any) -> Imported:
 def _whisper(model: Any, config: Any) -> Imported:
     parts = "self_attn.out_proj", "fc1", "fc2", "self_attn_layer_norm", "final_layer_norm"
     own = model.encoder
-    weights = _transformer(own.layers, own.layer_norm, parts) | _named(
-        {"first": own.conv1, "second": own.conv2}
-    )
+    weights = _transformer(own.layers, own.layer_norm, parts)
+    weights |= _named({"first": own.conv1, "second": own.conv2}) | {"positions": own.embed_positions.weight}
     shape = {"kind": "whisper", "bands": config.num_mel_bins, "most_steps": config.max_source_positions}
-    return shape | {"eps": own.layer_norm.eps, "norm_first": True}, weights | {
-        "positions": own.embed_positions.weight
-    }
+    return shape | {"eps": own.layer_norm.eps, "norm_first": True}, weights
 
 
 def _wav2vec2(model: Any, config: Any) -> Imported:
