@@ -25,15 +25,17 @@ from workshop import DETECTORS, FEWER, corpus, detector
 import earmark
 from earmark.corpus.corpus import Corpus, Part
 from earmark.corpus.layouts import read_layout
+from earmark.corpus.split import subsets
 from earmark.decoding.decoder import Decoder
-from earmark.decoding.peak_search import ALPHAS, BETAS, PeakDecoding
-from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding, Trial
+from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding, TuningSet
 from earmark.detector.detector import Single
-from earmark.detector.findings import Findings, held_out, part_outputs, subsets, trial
+from earmark.detector.outputs import part_outputs
+from earmark.detector.predictions import Predictions, held_out, tuning_set
 from earmark.events import Spans
+from earmark.forest.development import Development, Plan
+from earmark.forest.peak_search import ALPHAS, BETAS, PeakDecoding
 from earmark.metrics.scoring import Scoring
 from earmark.report.page import Run, write_report
-from earmark.training.forest_development import Development, Plan
 
 SCORING = Scoring.of("dcase2019")
 TUNED = ThresholdDecoding(
@@ -52,7 +54,7 @@ def validation(clips: int) -> Part:
     return read_layout("folder", corpus(clips)).validation
 
 
-def plain_tuning(heard: Trial, decoders: Iterable[Decoder]) -> None:
+def plain_tuning(heard: TuningSet, decoders: Iterable[Decoder]) -> None:
     for decoder in decoders:
         found = (decoder.decode(outputs, heard.hop) for outputs in heard.outputs)
         heard.counts(Spans.join(s._replace(recording=s.recording + i) for i, s in enumerate(found)))
@@ -69,7 +71,7 @@ def network_tuning(name: str, single: Single, own: dict) -> None:
     for clips in FEWER:
         part = validation(clips)
         outputs = (o[single.model] for o in part_outputs(single.models, part))
-        heard = trial(part, outputs, single.hop, single.classes, SCORING)
+        heard = tuning_set(part, outputs, single.hop, single.classes, SCORING)
         ours = timed(partial(decoding.tune, heard, subsets(clips)), 2)
         peers = {"plain": timed(partial(plain_tuning, heard, candidates), 0)}
         show(f"{name}: tuning over {len(candidates)} decoders", ours, peers, size=f"{clips} clips")
@@ -93,7 +95,7 @@ def forest_tuning(single: Single, own: dict) -> None:
             ]
             scale = np.concatenate(votes).max(0).clip(min=1e-30)
             plain_tuning(
-                trial(part, (v / scale for v in votes), single.hop, single.classes, SCORING), decoders
+                tuning_set(part, (v / scale for v in votes), single.hop, single.classes, SCORING), decoders
             )
 
     for clips in 5, 50:
@@ -103,16 +105,16 @@ def forest_tuning(single: Single, own: dict) -> None:
         show(f"forest: tuning over {len(ALPHAS) * len(BETAS)} α and β", timing, peers, size=f"{clips} clips")
 
 
-def plain_report(findings: Findings, classes: tuple[str, ...], page: Path) -> None:
-    reference = labelled(findings.part[0].path.parent, classes)
+def plain_report(predictions: Predictions, classes: tuple[str, ...], page: Path) -> None:
+    reference = labelled(predictions.part[0].path.parent, classes)
     found = {file.name: [] for file in reference}
-    for name, onset, offset, label, _ in findings.events.dropna().itertuples(index=False):
+    for name, onset, offset, label, _ in predictions.events.dropna().itertuples(index=False):
         found[Path(name).name].append((classes.index(label), onset, offset))
     sides = list(reference.values()), list(found.values()), range(len(classes))
     html = [f"<pre>{sed_eval(*sides, events)}</pre>" for events in (True, False)]
-    for clip in sorted(findings.part, key=lambda r: -abs(len(r.events) - len(found[r.path.name])))[:12]:
+    for clip in sorted(predictions.part, key=lambda r: -abs(len(r.events) - len(found[r.path.name])))[:12]:
         picture, sound = BytesIO(), BytesIO()
-        draw(clip.path, findings.frame_scores[clip.name].values, found[clip.path.name], picture, "jpeg")
+        draw(clip.path, predictions.frame_scores[clip.name].values, found[clip.path.name], picture, "jpeg")
         soundfile.write(sound, *soundfile.read(clip.path, dtype="int16"), format="FLAC")
         html.append(f'<img src="data:image/jpeg;base64,{b64encode(picture.getvalue()).decode()}">')
         html.append(
@@ -127,13 +129,13 @@ def part(name: str) -> None:
         own = yaml.safe_load((detector(name) / "config.yaml").read_text())["decoding"]
         forest_tuning(loaded, own) if name == "forest" else network_tuning(name, loaded, own)
     for clips in FEWER:
-        findings, warm_up = held_out(loaded, validation(clips)), clips == FEWER[0]
-        metrics = {"validation": findings.scores(SCORING)}
-        run = Run("bench", loaded, "validation", findings, metrics, SCORING, None, {}, "")
+        predictions, warm_up = held_out(loaded, validation(clips)), clips == FEWER[0]
+        metrics = {"validation": predictions.scores(SCORING)}
+        run = Run("bench", loaded, "validation", predictions, metrics, SCORING, None, {}, "")
         with TemporaryDirectory() as scratch:
             ours = timed(partial(write_report, run, page := Path(scratch, "report.html")), warm_up)
             note = f"{page.stat().st_size / 1e6:.1f} MB on disk"
-            peers = {"plain": timed(partial(plain_report, findings, loaded.classes, page), warm_up)}
+            peers = {"plain": timed(partial(plain_report, predictions, loaded.classes, page), warm_up)}
         show(f"{name}: the report", ours, peers, note=note, size=f"{clips} clips")
 
 

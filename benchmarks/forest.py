@@ -18,11 +18,11 @@ from timing import EARMARK, Timing, command, show, timed
 import earmark
 from earmark.corpus.layouts import read_layout
 from earmark.data.crops import BatchSettings
-from earmark.data.module import SoundDataModule
-from earmark.data.overlap_mix import OverlapMix
+from earmark.data.datamodule import SoundDataModule
 from earmark.forest.candidates import Candidates
 from earmark.forest.growing import Examples, Sapling, grow, kernel_for
-from earmark.training.forest_segments import Segments
+from earmark.forest.overlap_mix import OverlapMix
+from earmark.forest.segments import Segments
 
 TREES, DEPTH, GAMMA, TESTS, MIN_SEGMENTS = 10, 12, 9, 20_000, 20
 PEER_SEGMENTS, GPU_SEGMENTS = 100_000, 300_000  # each tree grows on half

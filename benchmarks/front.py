@@ -27,8 +27,8 @@ from earmark.corpus.corpus import Recording
 from earmark.corpus.layouts import read_layout
 from earmark.data.augmentation import EventAddition
 from earmark.data.crops import BatchSettings
-from earmark.data.module import SoundDataModule
-from earmark.detector.heap import keep_freed_memory
+from earmark.data.datamodule import SoundDataModule
+from earmark.detector.allocator import keep_freed_memory
 from earmark.features.gammatone import GammatoneCepstra, GammatoneSettings
 from earmark.features.log_mel import LogMel, LogMelSettings
 from earmark.neural.loss import frame_targets

@@ -99,7 +99,7 @@ def window_scores(member: Any, samples: np.ndarray) -> np.ndarray:
     return scores
 
 
-class Listener:
+class FrontEnd:
     """One member's buffer. Each window gives up half of the overlap at either inner edge."""
 
     def __init__(self, member: Any, rate: int, hop: float) -> None:
@@ -131,7 +131,7 @@ class Listener:
 
 def streamed(detector: Any, blocks: list[np.ndarray], rate: int) -> Iterator[np.ndarray]:
     """Frame scores, as soon as every member has them."""
-    listeners = [Listener(m, rate, detector.hop) for m in getattr(detector, "members", [detector])]
+    listeners = [FrontEnd(m, rate, detector.hop) for m in getattr(detector, "members", [detector])]
     for number, block in enumerate(blocks, 1):
         for listener in listeners:
             listener.push(block, number == len(blocks))

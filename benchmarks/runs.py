@@ -39,7 +39,7 @@ def sweep() -> None:
     """From the end of the first job, with its W&B run closed, to the end of the second job's first step."""
     from earmark.cli.main import run
     from earmark.training import run as runs
-    from earmark.training.network import NetworkModule
+    from earmark.training.network_module import NetworkModule
 
     ends, steps, job = [], [], runs.train
 
@@ -70,7 +70,7 @@ def fusion() -> None:
 
     from earmark.corpus.layouts import read_layout
     from earmark.detector.file import save
-    from earmark.detector.findings import part_outputs
+    from earmark.detector.outputs import part_outputs
 
     single, models = earmark.load(detector("default"), "cpu"), []
     with TemporaryDirectory() as scratch:

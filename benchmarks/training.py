@@ -19,7 +19,7 @@ from workshop import SIZES, settings
 
 from earmark.cli.main import run
 from earmark.neural.encoders import Cnn9
-from earmark.training.network import NetworkModule
+from earmark.training.network_module import NetworkModule
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 WIDTH, WARM_UP, STEPS = (1, 100, 1500) if DEVICE.type == "cuda" else (0.25, 4, 16)
@@ -80,7 +80,7 @@ def main() -> None:
     rates = f"{BATCH / step.seconds:,.0f} against {BATCH / plain.seconds:,.0f} clips/s"
     show(f"a step of CNN9 at width {WIDTH}, with event addition", step, {"plain recipe": plain}, note=rates)
     network, rng = marks["module"].network.to(DEVICE), np.random.default_rng(0)
-    before = timed(lambda: network.front(marks["mixer"](marks["crops"].draw(rng)).to(DEVICE).waveforms), 5)
+    before = timed(lambda: network.frontend(marks["mixer"](marks["crops"].draw(rng)).to(DEVICE).waveforms), 5)
     show("its data, mixing and features", before, note=f"{before.seconds / step.seconds:.1%} of the step")
 
 

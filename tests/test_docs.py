@@ -30,14 +30,14 @@ def stock(tmp_path_factory):
         "birds": (corpus.strong, "birds/labels.tsv"),
         "DESED/audio/train/synthetic": (corpus.strong, "DESED/metadata/train/synthetic.tsv"),
         "DESED/audio/validation": (corpus.validation, "DESED/metadata/validation/validation.tsv"),
-        "DESED/audio/train/weak": (corpus.tagged, None),
+        "DESED/audio/train/weak": (corpus.weak, None),
         "DESED/audio/train/unlabel_in_domain": (corpus.unlabelled, None),
     }
     for audio, (part, table) in places.items():
         shutil.copytree(part[0].path.parent, folder / audio, ignore=shutil.ignore_patterns("*.json"))
         if table:
             earmark.write_events(reference(part), folder / table)
-    tags = "".join(f"{r.name}\t{','.join(r.tags)}\n" for r in corpus.tagged)
+    tags = "".join(f"{r.name}\t{','.join(r.tags)}\n" for r in corpus.weak)
     (folder / "DESED/metadata/train/weak.tsv").write_text(f"filename\tevent_labels\n{tags}")
     (folder / "DESED/metadata/train/unlabel_in_domain.tsv").write_text(
         "\n".join(["filename", *(r.name for r in corpus.unlabelled)])

@@ -18,9 +18,9 @@ from earmark.cli.application import plain
 from earmark.cli.main import run
 from earmark.corpus.corpus import reference
 from earmark.corpus.demo import demo
-from earmark.training.choices import resolve
-from earmark.training.config import TrainConfig, checked
-from earmark.training.network import NetworkModule
+from earmark.runs.choices import resolve
+from earmark.runs.config import TrainConfig, checked
+from earmark.training.network_module import NetworkModule
 
 GROUPS = [
     group

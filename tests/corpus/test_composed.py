@@ -38,7 +38,7 @@ def test_the_demo_corpus_follows_its_seed_and_has_overlapping_classes_in_every_p
     assert corpus.test[0].events != other.test[0].events
     for part in corpus.strong, corpus.isolated, corpus.validation, corpus.test:
         assert {event.label for r in part for event in r.events} == set(corpus.classes)
-    assert all(r.tags and not r.events for r in corpus.tagged)
+    assert all(r.tags and not r.events for r in corpus.weak)
     assert corpus.unlabelled and not any(r.tags or r.events for r in corpus.unlabelled)
     assert any(
         a.offset > b.onset for r in corpus.strong for a, b in zip(r.events, r.events[1:], strict=False)

@@ -25,7 +25,7 @@ def test_2019(tmp_path, suffix):
     corpus = read_desed(make(tmp_path, common(suffix) | files | {f"audio/{name}": 6 for name in audio}))
     assert corpus.classes == ("Cat", "Dog")
     assert names(corpus.strong + corpus.unlabelled) == ["synthetic/10.wav", "unlabel_in_domain/u.wav"]
-    assert [r.tags for r in corpus.tagged] == [("Cat", "Dog")]
+    assert [r.tags for r in corpus.weak] == [("Cat", "Dog")]
     assert names(corpus.validation + corpus.test) == ["quiet.wav", "v.wav", "10.wav"]
     assert "1 of 2 listed recordings (50.0%). Missing: gone.wav" in summary(corpus)
 
@@ -54,5 +54,5 @@ def test_mistakes(tmp_path):
 
 def test_yard(corpora):
     corpus = check(read_desed(corpora / "yard"))
-    parts = corpus.strong, corpus.tagged, corpus.unlabelled, corpus.validation, corpus.test
+    parts = corpus.strong, corpus.weak, corpus.unlabelled, corpus.validation, corpus.test
     assert [*map(len, parts), len(corpus.classes)] == [600, 400, 1600, 400, 400, 10]

@@ -35,7 +35,7 @@ def test_every_kind_of_part(read):
         "x/a.wav": ((1, 2, "dog"),),
         "y/a.wav": ((1, 2, "dog"),),
     }
-    assert [r.tags for r in corpus.tagged] == [("cat", "dog")]
+    assert [r.tags for r in corpus.weak] == [("cat", "dog")]
     assert [r.events for r in corpus.isolated] == [((0, 2, "owl"),)]
     assert names(corpus.unlabelled) == ["bare.wav", "unlabelled/u.wav"]
     assert names(corpus.background + corpus.validation + corpus.test) == [

@@ -3,7 +3,7 @@ import pytest
 from builders import RATE, recording
 
 from earmark.corpus.corpus import Corpus
-from earmark.data.material import Material
+from earmark.data.bank import SourceBank
 
 
 def spelled(seconds, events):
@@ -15,7 +15,7 @@ def spelled(seconds, events):
 
 
 @pytest.fixture(scope="module")
-def material(tmp_path_factory):
+def bank(tmp_path_factory):
     folder = tmp_path_factory.mktemp("spelled")
     strong = {
         "one": (5, [(0.5, 2.5, "a"), (2, 3, "b")]),
@@ -27,8 +27,8 @@ def material(tmp_path_factory):
         strong=tuple(
             recording(folder / f"{name}.wav", spelled(*both), both[1]) for name, both in strong.items()
         ),
-        tagged=(recording(folder / "tagged.wav", spelled(3, []), tags=["b"]),),
+        weak=(recording(folder / "tagged.wav", spelled(3, []), tags=["b"]),),
         unlabelled=(recording(folder / "unlabelled.wav", spelled(4, [])),),
         isolated=(recording(folder / "alone.wav", spelled(0.3, [(0, 0.3, "a")]), [(0, 0.3, "a")]),),
     )
-    return Material(corpus, RATE, unlabelled=True)
+    return SourceBank(corpus, RATE, unlabelled=True)

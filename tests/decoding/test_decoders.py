@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from earmark.decoding.boxes import box_scores
-from earmark.decoding.peaks import PeakDecoder
 from earmark.decoding.stream import DecoderStream
 from earmark.events import Spans
+from earmark.forest.peaks import PeakDecoder
 
 HOP = 0.125
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from builders import wandering_scores
 
-from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding, Trial, choose
+from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding, TuningSet, choose
 from earmark.detector.detector import within
 from earmark.errors import InputError
 from earmark.events import Spans
@@ -35,15 +35,17 @@ def test_tuning_finds_what_trying_every_decoder_finds(decoding):
     clean = [wandering_scores(40 + 7 * seed, 3, seed) for seed in range(8)]
     noisy = [0.7 * own + 0.3 * wandering_scores(len(own), 3, 99) for own in clean]
     durations = np.array([len(own) * 0.1 - 0.03 for own in clean])
-    trial = Trial(noisy, 0.1, durations, decoded(BOXES.untuned(CLASSES, 0.1), clean), CLASSES, SCORING)
+    tuning_set = TuningSet(
+        noisy, 0.1, durations, decoded(BOXES.untuned(CLASSES, 0.1), clean), CLASSES, SCORING
+    )
     options, masks = decoding.options(CLASSES, 0.1), np.array([[True] * 8, [True, False] * 4])
     every = [
         decoding.decoder(dict(zip(options, map(list, rows), strict=True)))
         for rows in product(*options.values())
     ]
-    counts = np.array([trial.counts(decoded(decoder, noisy)) for decoder in every])
-    for mask, decoder in zip(masks, decoding.tune(trial, masks), strict=True):
-        reached = f1(trial.counts(decoded(decoder, noisy))[mask].sum(0))
+    counts = np.array([tuning_set.counts(decoded(decoder, noisy)) for decoder in every])
+    for mask, decoder in zip(masks, decoding.tune(tuning_set, masks), strict=True):
+        reached = f1(tuning_set.counts(decoded(decoder, noisy))[mask].sum(0))
         assert reached == pytest.approx(f1(counts[:, mask].sum(1)).max(0))
 
 

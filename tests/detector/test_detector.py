@@ -9,8 +9,8 @@ from builders import RATE, box_decoder, bursts, detector, threshold_decoder
 
 from earmark.detector.detector import Single
 from earmark.detector.fused import Fused
-from earmark.detector.windows import WindowStream, outputs_of
 from earmark.errors import InputError
+from earmark.windows import WindowStream, outputs_of
 
 
 class Loudness(torch.nn.Module):

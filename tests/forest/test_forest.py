@@ -10,13 +10,13 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from scipy.stats import norm
 
-from earmark.decoding.peaks import PeakDecoder
 from earmark.detector.detector import Single
 from earmark.detector.file import load, save
-from earmark.detector.windows import outputs_of
 from earmark.errors import InputError
 from earmark.forest.forest import Forest, ForestSettings
+from earmark.forest.peaks import PeakDecoder
 from earmark.forest.voting import TAILS
+from earmark.windows import outputs_of
 
 RATE = 2000
 FEATURES = {"kind": "gammatone", "sample_rate": RATE, "window": 0.02, "hop": 0.01, "bands": 8, "low": 20}

@@ -60,9 +60,9 @@ def check_node(tests, node, x, c, d, sapling, candidates, gamma, min_segments):
     regress = node.bit_length() > gamma or c.all()
     merits = {}
     if c.any() and len(c) > min_segments:
-        judged = x[c] if regress else x
-        for r, q, tau in set(offered(judged, candidates, int(sapling.starts[node]))):
-            right = judged[:, r] - judged[:, q] > tau
+        decoded = x[c] if regress else x
+        for r, q, tau in set(offered(decoded, candidates, int(sapling.starts[node]))):
+            right = decoded[:, r] - decoded[:, q] > tau
             if right.any() and not right.all():
                 merits[r, q, tau] = -variation(d[c], right) if regress else gain(c, right)
     r, q, tau = tests[node]

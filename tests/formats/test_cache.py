@@ -4,7 +4,7 @@ import time
 import pytest
 from builders import bursts, detector, recording, train
 
-from earmark.detector import findings
+from earmark.detector import predictions
 from earmark.formats.cache import cache_path, drop_unused
 
 
@@ -51,11 +51,11 @@ def test_a_run_keeps_what_it_used_however_old_and_drops_the_rest(cache, tmp_path
 
 def test_outputs_are_kept_until_a_models_code_is_edited(cache, tmp_path, monkeypatch):
     (source := tmp_path / "earmark/neural/head.py").parent.mkdir(parents=True)
-    monkeypatch.setattr(findings, "__file__", str(tmp_path / "earmark/detector/findings.py"))
-    monkeypatch.setattr(findings, "_code", findings._code.__wrapped__)  # as in a new process
+    monkeypatch.setattr(predictions, "__file__", str(tmp_path / "earmark/detector/predictions.py"))
+    monkeypatch.setattr(predictions, "_code", predictions._code.__wrapped__)  # as in a new process
     models, part, entries = detector().models, (recording(tmp_path / "a.wav", bursts(1)),), []
     for code in "before", "before", "after":
         source.write_text(code)
-        findings.part_outputs(models, part)
+        predictions.part_outputs(models, part)
         entries.append(len(list(cache.glob("outputs/*"))))
     assert entries == [1, 1, 2]

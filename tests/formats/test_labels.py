@@ -37,7 +37,7 @@ SAVED = {
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "windows-1252": CLEAN.encode("cp1252"),
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,,\n"),
-    "title": "Survey of the north wood, 2024,,\nStart and end of each file\n\n" + CLEAN,
+    "title": "CorpusReader of the north wood, 2024,,\nStart and end of each file\n\n" + CLEAN,
     "excel's hint": "sep=,\n" + CLEAN,
     "comments": CLEAN.replace("\n", "\n# checked, twice\n"),
     "header repeated": CLEAN.replace("b.wav", "filename,onset,offset,event_label\nb.wav"),

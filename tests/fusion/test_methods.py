@@ -57,28 +57,28 @@ def labelled_by(files, folder, source):
 
 def test_each_class_goes_to_the_member_that_is_right_about_it(files, tmp_path):
     part = labelled_by(files, tmp_path, lambda _, label: int(label != "a"))
-    conclusion = BEST.fuse(files, part, SCORING)
-    assert conclusion.tables["fusion.tsv"]["winner"].tolist() == [str(files[i]) for i in (0, 1, 1)]
-    assert len(conclusion.detector.members) == 2
-    assert conclusion.validation.scores(SCORING)["event_f1_macro"] == 1
+    result = BEST.fuse(files, part, SCORING)
+    assert result.tables["fusion.tsv"]["winner"].tolist() == [str(files[i]) for i in (0, 1, 1)]
+    assert len(result.detector.members) == 2
+    assert result.validation.scores(SCORING)["event_f1_macro"] == 1
 
-    conclusion = ClasswiseWeighted(kind="classwise_weighted", decoding=DECODING).fuse(files, part, SCORING)
-    assert (conclusion.detector.weights[[0, 1, 1], [0, 1, 2]] > 0.8).all()
-    assert conclusion.validation.scores(SCORING)["event_f1_macro"] > 0.8
+    result = ClasswiseWeighted(kind="classwise_weighted", decoding=DECODING).fuse(files, part, SCORING)
+    assert (result.detector.weights[[0, 1, 1], [0, 1, 2]] > 0.8).all()
+    assert result.validation.scores(SCORING)["event_f1_macro"] > 0.8
 
 
 def test_the_mean_is_over_the_members_that_know_the_class(files, tmp_path):
-    conclusion = Mean(kind="mean", decoding=DECODING).fuse(
+    result = Mean(kind="mean", decoding=DECODING).fuse(
         files, labelled_by(files, tmp_path, lambda *_: 1), SCORING
     )
-    np.testing.assert_allclose(conclusion.detector.weights.T, [[1 / 3] * 3, [1 / 3] * 3, [0, 1, 0]])
+    np.testing.assert_allclose(result.detector.weights.T, [[1 / 3] * 3, [1 / 3] * 3, [0, 1, 0]])
 
 
 def test_a_choice_is_never_scored_on_the_recordings_that_made_it(files, tmp_path):
     # Each member is right on half of the recordings, so the others' favourite is always the wrong one.
     part = labelled_by(files, tmp_path, lambda number, label: 1 if label == "c" else number % 2 * 2)
-    conclusion = BEST.fuse(files, part, SCORING)
-    honest, tuned = (findings.scores(SCORING) for findings in (conclusion.validation, conclusion.tuned))
+    result = BEST.fuse(files, part, SCORING)
+    honest, tuned = (predictions.scores(SCORING) for predictions in (result.validation, result.tuned))
     assert honest["method"] == "cross-fitted by recording"
     assert honest["event_f1_macro"] < tuned["event_f1_macro"] - 0.1
 

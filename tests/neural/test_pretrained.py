@@ -57,7 +57,7 @@ def assert_same_layers(network, sound, expected, atol):
     """In training and in detection, which multiply by different means."""
     for mode in torch.enable_grad, torch.inference_mode:
         with mode():
-            ours = network.encoder(network.front(torch.from_numpy(sound)[None]))
+            ours = network.encoder(network.frontend(torch.from_numpy(sound)[None]))
         torch.testing.assert_close(ours, expected, atol=atol, rtol=0)
 
 

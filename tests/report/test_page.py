@@ -14,7 +14,7 @@ import earmark
 from earmark.cli.main import run
 from earmark.corpus.corpus import Event, Recording, reference
 from earmark.detector.detector import Single
-from earmark.detector.findings import HELD_OUT, Findings
+from earmark.detector.predictions import HELD_OUT, Predictions
 from earmark.events import FrameScores
 from earmark.metrics.scoring import Scoring
 from earmark.report import page, picture
@@ -97,11 +97,12 @@ def report_on_noise(folder, rate, seconds, events, shift):
     found = reference(part).dropna().assign(confidence=0.5)[: 0 if shift is None else None]
     found[["onset", "offset"]] += shift or 0
     scores = FrameScores(np.zeros((round(seconds * 10), len(classes)), np.float32), 0.1, seconds, classes)
-    findings = Findings(part, found, dict.fromkeys("ab", scores), HELD_OUT)
+    predictions = Predictions(part, found, dict.fromkeys("ab", scores), HELD_OUT)
     detector = Single(SimpleNamespace(hop=rate // 10, sample_rate=rate), None, classes)
-    metrics = {"validation": findings.scores(SCORING)}
+    metrics = {"validation": predictions.scores(SCORING)}
     page.write_report(
-        page.Run("noise", detector, "validation", findings, metrics, SCORING, None, {}, ""), folder / "r.html"
+        page.Run("noise", detector, "validation", predictions, metrics, SCORING, None, {}, ""),
+        folder / "r.html",
     )
     text = (folder / "r.html").read_text("utf-8")
     sounds = [soundfile.read(BytesIO(b64decode(s))) for s in re.findall('audio/flac;base64,([^"]*)', text)]

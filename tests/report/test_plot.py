@@ -6,12 +6,12 @@ from PIL import Image
 
 import earmark
 from earmark.cli.main import run
-from earmark.detector.windows import outputs_of
 from earmark.formats.audio import read_audio
 from earmark.report import excerpts
 from earmark.report.scene import Trace, voters
 from earmark.report.style import BLUE, TEAL
 from earmark.report.survey import heard, survey
+from earmark.windows import outputs_of
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import earmark
 from earmark.cli.main import run
 from earmark.data import module
 from earmark.training import replay
-from earmark.training.network import NetworkModule
+from earmark.training.network_module import NetworkModule
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 CUDA = "trainer.accelerator=cuda", "trainer.max_steps=12"

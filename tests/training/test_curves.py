@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from earmark.cli.main import run
-from earmark.training.network import NetworkModule
+from earmark.training.network_module import NetworkModule
 
 SMALL = ["data.size=0.1", "logger=csv", "trainer.max_steps=6", "trainer.epochs=3", "batch.size=2"]
 

@@ -167,7 +167,7 @@ def test_a_class_with_only_tags_is_never_detected(task2, tmp_path, monkeypatch):
     def without_coughs(given, read=run.read_corpus):
         corpus = read(given)
         tagged = (replace(corpus.isolated[0], events=(), tags=("cough",)),)
-        return replace(corpus, isolated=corpus.isolated[3:], tagged=tagged)
+        return replace(corpus, isolated=corpus.isolated[3:], weak=tagged)
 
     monkeypatch.setattr(run, "read_corpus", without_coughs)
     classes = train(tmp_path, *task2)["test"]["classes"]
@@ -178,7 +178,7 @@ def test_tags_alone_are_refused(task2, tmp_path, monkeypatch):
     def only_tags(given, read=run.read_corpus):
         corpus = read(given)
         tagged = tuple(replace(r, events=(), tags=(r.events[0].label,)) for r in corpus.isolated)
-        return replace(corpus, isolated=(), tagged=tagged)
+        return replace(corpus, isolated=(), weak=tagged)
 
     monkeypatch.setattr(run, "read_corpus", only_tags)
     with pytest.raises(InputError, match="only tags"):

@@ -6,9 +6,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import earmark
 from earmark.data.crops import Crops
-from earmark.training.network import NetworkModule
-from earmark.training.objective import Objective
-from earmark.training.optimiser import rate_factor
+from earmark.neural.objective import Objective
+from earmark.neural.optimiser import rate_factor
+from earmark.training.network_module import NetworkModule
 
 
 def watch(monkeypatch, owner, name, note):
@@ -29,9 +29,7 @@ def test_the_detector_starts_afresh_on_the_taggers_labels(tmp_path, monkeypatch)
         monkeypatch,
         Crops,
         "draw",
-        lambda crops, scenes: {
-            crops.material.recordings[s.pieces[0].excerpt.source].name[:3] for s in scenes
-        },
+        lambda crops, scenes: {crops.bank.recordings[s.pieces[0].excerpt.source].name[:3] for s in scenes},
     )
     states = watch(
         monkeypatch,

@@ -64,7 +64,7 @@ def importing_training() -> Iterator[None]:
     That makes half a million objects that live to the end, which the garbage collector is told to pass over.
     Lightning's advice is left out: it is about choices that Earmark has made on purpose.
     """
-    first_time = "earmark.training.results" not in sys.modules
+    first_time = "earmark.runs.results" not in sys.modules
     with uncollected():
         yield
         if first_time:
@@ -76,7 +76,7 @@ def importing_training() -> Iterator[None]:
 
 def show(metrics: dict[str, Any], folder: Path) -> None:
     from earmark.detector.file import FILE_NAME
-    from earmark.metrics.table import format_scores
+    from earmark.metrics.printing import format_scores
     from earmark.report.page import REPORT
 
     for part in ("validation", "test"):

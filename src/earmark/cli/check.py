@@ -25,8 +25,8 @@ def main(argv: list[str]) -> int:
     from tqdm import tqdm
 
     from earmark.corpus.checks import check, decode_all, summary
-    from earmark.corpus.findings import CorpusError, Note, count
     from earmark.corpus.layouts import LAYOUT_NAMES, read_layout
+    from earmark.corpus.notes import CorpusError, Note, count
     from earmark.formats.terminal import printable
 
     layout = args.layout or _recognise(args.folder)

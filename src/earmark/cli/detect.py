@@ -57,7 +57,7 @@ def _detect(detector: Detector, files: dict[str, Path], args: argparse.Namespace
     """Returns the number of files that failed."""
     from tqdm import tqdm
 
-    from earmark.detector.folder import heard_in_batches
+    from earmark.detector.batches import heard_in_batches
     from earmark.formats.audio import probe
     from earmark.formats.writers import rows_of
 
@@ -79,7 +79,7 @@ def _detect(detector: Detector, files: dict[str, Path], args: argparse.Namespace
                         )
                         events = rows_of(table)
                     else:
-                        spans, scores = detector.judge(*heard, scores=on_scores is not None)
+                        spans, scores = detector.decode(*heard, scores=on_scores is not None)
                         events = spans.rows(detector.classes)
                         bar.update(durations[name])
                         if on_scores:

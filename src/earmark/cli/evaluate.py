@@ -21,9 +21,9 @@ def main(argv: list[str]) -> int:
 
     from earmark.formats.labels import read_durations
     from earmark.metrics.evaluate import compare
+    from earmark.metrics.printing import format_notes, format_scores
     from earmark.metrics.scoring import Scoring
     from earmark.metrics.summary import notes, summarise
-    from earmark.metrics.table import format_notes, format_scores
 
     scoring = Scoring.of(args.protocol, collar=args.collar)
     reference, detections = _read(args)

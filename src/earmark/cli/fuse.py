@@ -12,7 +12,7 @@ def main(argv: list[str]) -> int:
 
 def _job(config: DictConfig) -> float:
     with importing_training():
-        from earmark.training.fusing import fuse
+        from earmark.runs.fusing import fuse
 
     metrics = fuse(plain(config), output_folder())
     show(metrics, output_folder())

@@ -50,10 +50,10 @@ def _job(mailbox: str, config: DictConfig) -> float | None:
     with importing_training():
         from pytorch_lightning.utilities import rank_zero_only
 
-        from earmark.training.fine_tuning import inherit
-        from earmark.training.fusing import fuse_runs
-        from earmark.training.run import train
-        from earmark.training.sweep import Job
+        from earmark.runs.fine_tuning import inherit
+        from earmark.runs.fusing import fuse_runs
+        from earmark.runs.run import train
+        from earmark.runs.sweep import Job
 
     hydra, folder = HydraConfig.get(), output_folder()
     overrides = {key.lstrip("+"): value for key, _, value in (o.partition("=") for o in hydra.overrides.task)}
@@ -91,7 +91,7 @@ def _job(mailbox: str, config: DictConfig) -> float | None:
 
 def _resumed(folder: Path, config: DictConfig, overrides: dict[str, str]) -> dict[str, Any]:
     """The run's own settings, with those that the command names, such as the devices."""
-    from earmark.training.folder import stored_config
+    from earmark.runs.run_folder import stored_config
 
     stored = OmegaConf.create(stored_config(folder))
     for key in overrides:
@@ -106,8 +106,8 @@ def _group(sweep: Path) -> str:
 def _finish_sweep(folder: Path, mailbox: str) -> bool:
     """Fuse and summarise what has finished. Returns whether anything failed."""
     with importing_training():
-        from earmark.training.fusing import fuse_runs
-        from earmark.training.sweep import PLOT, TABLE, Job, summarise
+        from earmark.runs.fusing import fuse_runs
+        from earmark.runs.sweep import PLOT, TABLE, Job, summarise
 
     jobs = Job.collect(folder / mailbox)
     shutil.rmtree(folder / mailbox, ignore_errors=True)

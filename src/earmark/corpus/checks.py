@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from earmark.corpus.corpus import Corpus, Recording
-from earmark.corpus.findings import PARTS, TRAINING_PARTS, CorpusError, Note
-from earmark.corpus.summary import summary
+from earmark.corpus.notes import PARTS, TRAINING_PARTS, CorpusError, Note
+from earmark.corpus.overview import summary
 from earmark.errors import InputError
 from earmark.formats.audio import open_audio
 

@@ -16,6 +16,21 @@ class Event(NamedTuple):
     label: str
 
 
+class SoftLabel(NamedTuple):
+    onset: float
+    offset: float
+    label: str
+    target: float  # in [0, 1]
+
+
+class Unknown(NamedTuple):
+    """A stretch in which nothing is known of one class, or of any. It counts neither for nor against."""
+
+    onset: float
+    offset: float
+    label: str | None = None
+
+
 @dataclass(frozen=True)
 class Recording:
     """An audio file. `events` are as labelled: they may overlap, and end a little after the audio."""
@@ -26,6 +41,11 @@ class Recording:
     sample_rate: int
     events: tuple[Event, ...] = ()
     tags: tuple[str, ...] = ()  # classes that occur at unknown times
+    soft: tuple[
+        SoftLabel, ...
+    ] = ()  # training's targets where they lie; those from 0.5 are among `events` too
+    unknown: tuple[Unknown, ...] = ()  # an event that lies in one still counts for its own class
+    channel: int | None = None  # from 1; None takes all
 
     @property
     def labels(self) -> list[str]:
@@ -40,7 +60,7 @@ Part = tuple[Recording, ...]
 class Corpus:
     classes: tuple[str, ...]  # those of the training parts, sorted
     strong: Part = ()
-    tagged: Part = ()
+    weak: Part = ()
     unlabelled: Part = ()
     isolated: Part = ()  # each holds one event that fills it
     background: Part = ()  # background is whatever lies outside these recordings' events
@@ -57,4 +77,10 @@ def reference(part: Iterable[Recording]) -> pd.DataFrame:
         for r in part
         for event in r.events or [(None, None, tag) for tag in r.tags or [None]]
     ]
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"onset": float, "offset": float})
+
+
+def unknown_stretches(part: Iterable[Recording]) -> pd.DataFrame:
+    """As an event table. A row without a label holds for every class."""
+    rows = [(r.name, *stretch) for r in part for stretch in r.unknown]
     return pd.DataFrame(rows, columns=COLUMNS).astype({"onset": float, "offset": float})

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from earmark.corpus.corpus import Corpus, Part
-from earmark.corpus.recordings import Survey, as_isolated
+from earmark.corpus.recordings import CorpusReader, as_isolated
 from earmark.errors import InputError
 from earmark.formats.walk import find_files
 
@@ -21,16 +21,16 @@ def read_task2(root: Path) -> Corpus:
             f"{root}: lacks dcase2016_task2_train/ or dcase2016_task2_dev/. "
             "Give the folder that holds dcase2016_task2_train_dev/."
         )
-    survey, isolated = Survey(), []
-    for recording in survey.part(events).unlabelled:
+    reader, isolated = CorpusReader(), []
+    for recording in reader.part(events).unlabelled:
         label = re.sub(r"\d+$", "", recording.path.stem)
         isolated.append(as_isolated(recording, _ANNOTATED_AS.get(label, label)))
-    scenes = _labelled(survey, development / "sound", development / "annotation", ".txt")
+    scenes = _labelled(reader, development / "sound", development / "annotation", ".txt")
     folder = _find(root, "dcase2016_task2_test_public")
-    test = _labelled(survey, folder / "sound", folder / "annotation", ".txt") if folder else ()
+    test = _labelled(reader, folder / "sound", folder / "annotation", ".txt") if folder else ()
     if not isolated:
-        survey.problems.append(f"{events}: holds no audio. Unpack the training events there.")
-    return survey.finish(
+        reader.problems.append(f"{events}: holds no audio. Unpack the training events there.")
+    return reader.finish(
         Corpus((), isolated=tuple(isolated), background=scenes, validation=scenes, test=test)
     )
 
@@ -46,23 +46,23 @@ def read_tut2016(root: Path, scene: str, fold: int | None) -> Corpus:
             else "Give the folder that holds audio/ and meta/."
         )
         raise InputError(f"{development}: lacks audio/{scene}/. {remedy}")
-    survey = Survey()
-    strong = _labelled(survey, development / "audio" / scene, development / "meta" / scene, ".ann")
+    reader = CorpusReader()
+    strong = _labelled(reader, development / "audio" / scene, development / "meta" / scene, ".ann")
     names = {recording.name for recording in strong}
     lists = [development / "evaluation_setup" / f"{scene}_fold{n + 1}_test.txt" for n in range(TUT_FOLDS)]
     folds = tuple(_listed(path) & names for path in lists)
     for path, own in zip(lists, folds, strict=True):
         if not own or sum(bool(own & other) for other in folds) > 1:
-            survey.problems.append(
+            reader.problems.append(
                 f"{path}: must name labelled recordings that no other fold names. Restore it."
             )
     folder = _find(root, "TUT-sound-events-2016-evaluation")
-    test = _labelled(survey, folder / "audio" / scene, folder / "meta" / scene, ".ann") if folder else ()
+    test = _labelled(reader, folder / "audio" / scene, folder / "meta" / scene, ".ann") if folder else ()
     corpus = Corpus((), strong, test=test, folds=folds)
     if fold:
         held = tuple(recording for recording in strong if recording.name in folds[fold - 1])
         corpus = replace(corpus, strong=tuple(r for r in strong if r not in held), validation=held, folds=())
-    return survey.finish(corpus)
+    return reader.finish(corpus)
 
 
 def _find(root: Path, name: str) -> Path | None:
@@ -72,12 +72,12 @@ def _find(root: Path, name: str) -> Path | None:
     return next((path for above in ("*/*/", "*/", "") for path in sorted(root.glob(f"{above}{name}/"))), None)
 
 
-def _labelled(survey: Survey, audio: Path, labels: Path, suffix: str) -> Part:
-    joined = survey.part(audio, find_files(labels, [suffix]).values() if labels.is_dir() else ())
-    for recording in (*joined.tagged, *joined.unlabelled):
-        survey.note(f"Recordings without times in {labels}, left out", recording.name)
+def _labelled(reader: CorpusReader, audio: Path, labels: Path, suffix: str) -> Part:
+    joined = reader.part(audio, find_files(labels, [suffix]).values() if labels.is_dir() else ())
+    for recording in (*joined.weak, *joined.unlabelled):
+        reader.note(f"Recordings without times in {labels}, left out", recording.name)
     if not joined.strong:
-        survey.problems.append(f"{audio}: holds no recording with labels in {labels}. Unpack both.")
+        reader.problems.append(f"{audio}: holds no recording with labels in {labels}. Unpack both.")
     return joined.strong
 
 

@@ -14,7 +14,7 @@ from earmark.formats.cache import cache_path, stamp
 
 SECONDS = 6
 LEVELS = (-6.0, 12.0)  # dB over the noise
-SIZES = {"strong": 120, "tagged": 60, "unlabelled": 60, "isolated": 36, "validation": 60, "test": 60}
+SIZES = {"strong": 120, "weak": 60, "unlabelled": 60, "isolated": 36, "validation": 60, "test": 60}
 
 
 def demo(seed: int, size: float) -> Corpus:
@@ -36,8 +36,8 @@ def demo(seed: int, size: float) -> Corpus:
             Recording(name, folder / part / name, duration, RATE, tuple(Event(*event) for event in events))
             for name, duration, events in json.loads(index.read_text())
         )
-    parts["tagged"] = tuple(
-        replace(r, events=(), tags=tuple(sorted({e.label for e in r.events}))) for r in parts["tagged"]
+    parts["weak"] = tuple(
+        replace(r, events=(), tags=tuple(sorted({e.label for e in r.events}))) for r in parts["weak"]
     )
     parts["unlabelled"] = tuple(replace(r, events=()) for r in parts["unlabelled"])
     return Corpus(tuple(SOUNDS), **parts)  # type: ignore[arg-type]

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from earmark.corpus.corpus import Corpus
-from earmark.corpus.recordings import Joined, Survey
+from earmark.corpus.recordings import CorpusReader, Joined
 from earmark.errors import InputError
 from earmark.formats.bulk import uncollected
 
@@ -32,10 +32,10 @@ def read_desed(root: Path) -> Corpus:
             f"{root}: lacks metadata/validation/validation.tsv. "
             "Give the folder that holds DESED's audio/ and metadata/."
         )
-    survey = Survey()
-    found = {source: _read(survey, root, source) for source in _SOURCES}
+    reader = CorpusReader()
+    found = {source: _read(reader, root, source) for source in _SOURCES}
     # Sources name their clips alike (10.wav), so in training the source is part of the name.
-    strong, tagged, unlabelled = (
+    strong, weak, unlabelled = (
         tuple(
             replace(recording, name=f"{source}/{recording.name}")
             for source, joined in found.items()
@@ -46,24 +46,24 @@ def read_desed(root: Path) -> Corpus:
     )
     validation, test = (found[source].strong for source in _HELD_OUT)
     if not validation:
-        survey.problems.append(
+        reader.problems.append(
             f"{root}: none of the validation clips is in audio/validation/. Download them."
         )
-    if not strong and not tagged:
-        survey.problems.append(f"{root}: none of the labelled clips is in audio/train/. Download them.")
-    return survey.finish(Corpus((), strong, tagged, unlabelled, validation=validation, test=test))
+    if not strong and not weak:
+        reader.problems.append(f"{root}: none of the labelled clips is in audio/train/. Download them.")
+    return reader.finish(Corpus((), strong, weak, unlabelled, validation=validation, test=test))
 
 
-def _read(survey: Survey, root: Path, source: str) -> Joined:
+def _read(reader: CorpusReader, root: Path, source: str) -> Joined:
     table, *folders = (root / place for place in _SOURCES[source])
     folder = next(filter(Path.is_dir, folders), folders[0])
-    joined = survey.part(folder, _table(table), clip_length=_CLIP_SECONDS)
+    joined = reader.part(folder, _table(table), clip_length=_CLIP_SECONDS)
     if source in _HELD_OUT:
-        for recording in (*joined.tagged, *joined.unlabelled):
-            survey.note(f"Clips without times in {table}.tsv, left out", recording.name)
+        for recording in (*joined.weak, *joined.unlabelled):
+            reader.note(f"Clips without times in {table}.tsv, left out", recording.name)
     elif source != "unlabel_in_domain":
         for recording in joined.unlabelled:
-            survey.note(f"Clips that {table}.tsv doesn't list, used as unlabelled", recording.name)
+            reader.note(f"Clips that {table}.tsv doesn't list, used as unlabelled", recording.name)
     return joined
 
 

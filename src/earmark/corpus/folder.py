@@ -6,7 +6,7 @@ from pathlib import Path
 from earmark.corpus.corpus import Corpus, Part
 from earmark.corpus.folder_labels import gather_labels
 from earmark.corpus.folder_parts import SPELLINGS, SPLITS, part_of
-from earmark.corpus.recordings import Joined, Labels, Survey, as_isolated
+from earmark.corpus.recordings import CorpusReader, Joined, Labels, as_isolated
 from earmark.corpus.split import split
 from earmark.errors import InputError
 from earmark.formats.bulk import uncollected
@@ -23,38 +23,38 @@ def read_folder(root: Path, *, validation_share: float, seed: int, label_column:
     audio = find_files(root, AUDIO_SUFFIXES)
     if not audio:
         raise InputError(f"{root}: holds no audio files. Give the folder with the recordings and labels.")
-    survey = Survey(label_column)
-    labels = gather_labels(survey, root, audio)
-    parts = _read_parts(survey, audio, labels)
+    reader = CorpusReader(label_column)
+    labels = gather_labels(reader, root, audio)
+    parts = _read_parts(reader, audio, labels)
     train, validation, test, background = (parts[part] for part in (*SPLITS, "background"))
     for recording in train.unlabelled:
-        survey.note("Recordings without labels, used as unlabelled and not as free of events", recording.name)
-    for recording in (*validation.tagged, *validation.unlabelled, *test.tagged, *test.unlabelled):
-        survey.note("Validation and test recordings without timed labels, left out", str(recording.path))
-    for recording in background.tagged:
-        survey.note("Background recordings with tags, left out", recording.name)
+        reader.note("Recordings without labels, used as unlabelled and not as free of events", recording.name)
+    for recording in (*validation.weak, *validation.unlabelled, *test.weak, *test.unlabelled):
+        reader.note("Validation and test recordings without timed labels, left out", str(recording.path))
+    for recording in background.weak:
+        reader.note("Background recordings with tags, left out", recording.name)
     corpus = Corpus(
         classes=(),
         strong=train.strong,
-        tagged=train.tagged,
+        weak=train.weak,
         unlabelled=train.unlabelled + parts["unlabelled"].unlabelled,
-        isolated=_isolated(survey, parts["events"].unlabelled),
+        isolated=_isolated(reader, parts["events"].unlabelled),
         background=background.strong + background.unlabelled,
         validation=validation.strong,
         test=test.strong,
     )
     if not corpus.validation:
-        corpus = _hold_back(survey, survey.unify(corpus), validation_share, seed)
-    if not survey.problems and not any(r.labels for r in train.strong + train.tagged + corpus.isolated):
-        survey.problems.append(
+        corpus = _hold_back(reader, reader.unify(corpus), validation_share, seed)
+    if not reader.problems and not any(r.labels for r in train.strong + train.weak + corpus.isolated):
+        reader.problems.append(
             f"{root}: found no labelled events to train on. Put a label file beside each recording "
             "(a.wav, a.txt), add a CSV table of filename, onset, offset and event_label, "
             "or put isolated events in events/<class>/."
         )
-    return survey.finish(corpus)
+    return reader.finish(corpus)
 
 
-def _read_parts(survey: Survey, audio: dict[str, Path], labels: Labels) -> dict[str, Joined]:
+def _read_parts(reader: CorpusReader, audio: dict[str, Path], labels: Labels) -> dict[str, Joined]:
     members: dict[str, dict[str, Path]] = {part: {} for part in SPELLINGS}
     places = {name: part_of(name) for name in audio}
     has_train = "train" in places.values()
@@ -63,7 +63,7 @@ def _read_parts(survey: Survey, audio: dict[str, Path], labels: Labels) -> dict[
         named = {part_of(f"{file.stem}/") for file, _ in labels.get(name, []) if file.has_names}
         part = places[name] or next((part for part in reversed(SPLITS) if part in named), None)
         if part is None and has_train:
-            survey.note("Recordings outside the parts' folders, left out", name)
+            reader.note("Recordings outside the parts' folders, left out", name)
         else:
             members[part or "train"][name] = path
     parts = {}
@@ -71,32 +71,32 @@ def _read_parts(survey: Survey, audio: dict[str, Path], labels: Labels) -> dict[
         # Names start below the part's folder, as those do that `earmark detect` gives for it.
         tops = {name.partition("/")[0] + "/" for name in files}
         top = tops.pop() if len(tops) == 1 and part in SPLITS and part_of(min(tops)) == part else ""
-        parts[part] = survey.join(
+        parts[part] = reader.join(
             {name.removeprefix(top): path for name, path in files.items()},
             {name.removeprefix(top): labels[name] for name in files if name in labels},
         )
     return parts
 
 
-def _isolated(survey: Survey, recordings: Part) -> Part:
+def _isolated(reader: CorpusReader, recordings: Part) -> Part:
     isolated = []
     for recording in recordings:
         _, label, *rest = recording.name.split("/")
         if rest:
             isolated.append(as_isolated(recording, label))
         else:
-            survey.problems.append(f"{recording.path}: has no class. Move it to events/<class>/.")
+            reader.problems.append(f"{recording.path}: has no class. Move it to events/<class>/.")
     return tuple(isolated)
 
 
-def _hold_back(survey: Survey, corpus: Corpus, share: float, seed: int) -> Corpus:
+def _hold_back(reader: CorpusReader, corpus: Corpus, share: float, seed: int) -> Corpus:
     strong, validation = split(corpus.strong, share, seed)
     if validation:
-        survey.notes.append(
+        reader.notes.append(
             f"There is no labelled validation/ folder, so {len(validation):,} of the "
             f"{len(corpus.strong):,} recordings with timed labels are held back for validation."
         )
         trained, checked = ({e.label for r in part for e in r.events} for part in (strong, validation))
         for label in sorted(trained - checked):
-            survey.note("Classes in too few recordings to be in validation too", label)
+            reader.note("Classes in too few recordings to be in validation too", label)
     return replace(corpus, strong=strong, validation=validation)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from earmark.corpus.folder_parts import part_of
-from earmark.corpus.recordings import Labels, Survey
+from earmark.corpus.recordings import CorpusReader, Labels
 from earmark.errors import InputError
 from earmark.formats.cells import NotLabelsError
 from earmark.formats.labels import LabelFile, find_labels, label_stem, read_label_file
@@ -15,7 +15,7 @@ from earmark.formats.rows import Row
 _RUNS = ("outputs/", "multirun/")  # of training started in the data folder: their tables are no labels
 
 
-def gather_labels(survey: Survey, root: Path, audio: dict[str, Path]) -> Labels:
+def gather_labels(reader: CorpusReader, root: Path, audio: dict[str, Path]) -> Labels:
     """Each recording's labels: from the file beside it, from tables, or else from a file of its name elsewhere."""
     labels: Labels = defaultdict(list)
     # These parts take no labels. Without audio, a folder called events/ can be where the labels are.
@@ -29,32 +29,32 @@ def gather_labels(survey: Survey, root: Path, audio: dict[str, Path]) -> Labels:
         beside = None
         try:
             beside = tree.known("").at(label_stem(name))
-            file = read_label_file(path, name, survey.label_column)
+            file = read_label_file(path, name, reader.label_column)
             if beside and (not file.has_names or not file.rows):
                 file.rows = file.rows or [Row.empty(file.stem)]
-                survey.assign(file, {file.stem: beside}, labels)
+                reader.assign(file, {file.stem: beside}, labels)
             elif file.has_names:
-                survey.assign(file, tree.match_table(file), labels)
+                reader.assign(file, tree.match_table(file), labels)
             else:
                 elsewhere.append(file)
         except InputError as error:
             if isinstance(error, NotLabelsError) and not beside and not tree.match_stem(label_stem(name)):
                 strangers[name] = str(error)
             else:
-                survey.refuse(path, error)
+                reader.refuse(path, error)
     claimed = {name for name, sources in labels.items() if any(not file.has_names for file, _ in sources)}
     for file in elsewhere:
         try:
             found = tree.match_stem(file.stem)
-            survey.assign(file, {file.stem: found} if found and found not in claimed else {}, labels)
+            reader.assign(file, {file.stem: found} if found and found not in claimed else {}, labels)
         except InputError as error:
-            survey.refuse(file.path, error)
+            reader.refuse(file.path, error)
     for name, reason in strangers.items():
         # Among audio without any labels, it is most likely the label table.
         if (near := tree.below[tree.around(name)]) and not any(other in labels for other in near):
-            survey.problems.append(reason)
+            reader.problems.append(reason)
         else:
-            survey.note("Files that are no label tables, ignored", name)
+            reader.note("Files that are no label tables, ignored", name)
     return labels
 
 

@@ -13,8 +13,8 @@ from earmark.corpus.corpus import Corpus
 from earmark.corpus.dcase2016 import TUT_FOLDS, read_task2, read_tut2016
 from earmark.corpus.demo import demo
 from earmark.corpus.desed import read_desed
+from earmark.corpus.fallback_split import fallback_split
 from earmark.corpus.folder import read_folder
-from earmark.corpus.last_resort import validate_anyhow
 from earmark.settings import Settings, Text
 
 Root = Annotated[Text, AfterValidator(lambda root: str(Path(root).expanduser().absolute()))]
@@ -60,7 +60,7 @@ class Folder(Layout):
 
     def corpus(self) -> Corpus:
         corpus = super().corpus()
-        return corpus if corpus.validation else validate_anyhow(corpus, self.validation_share, self.seed)
+        return corpus if corpus.validation else fallback_split(corpus, self.validation_share, self.seed)
 
 
 class Desed(Layout):

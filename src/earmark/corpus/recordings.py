@@ -1,8 +1,8 @@
-"""Audio files and their labels, joined into recordings. Every layout reads through a `Survey`:
+"""Audio files and their labels, joined into recordings. Every layout reads through a `CorpusReader`:
 
-survey = Survey()
-strong = survey.part(root / "audio", [root / "labels.tsv"]).strong
-return survey.finish(Corpus((), strong=strong))
+reader = CorpusReader()
+strong = reader.part(root / "audio", [root / "labels.tsv"]).strong
+return reader.finish(Corpus((), strong=strong))
 """
 
 from collections import defaultdict
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from earmark.corpus.corpus import Corpus, Event, Part, Recording
-from earmark.corpus.findings import PARTS, TRAINING_PARTS, CorpusError, Note, count
+from earmark.corpus.notes import PARTS, TRAINING_PARTS, CorpusError, Note, count
 from earmark.corpus.probing import probe_all
 from earmark.errors import InputError
 from earmark.formats import limits
@@ -30,11 +30,16 @@ Labels = dict[str, list[tuple[LabelFile, list[Row]]]]  # by recording: the files
 
 class Joined(NamedTuple):
     strong: Part
-    tagged: Part
+    weak: Part
     unlabelled: Part
 
+    @property
+    def tagged(self) -> Part:
+        """Another name for `weak`."""
+        return self.weak
 
-class Survey:
+
+class CorpusReader:
     """Reads recordings and gathers all that is wrong with them, so that users hear of it at once."""
 
     def __init__(self, label_column: str | None = None) -> None:
@@ -94,7 +99,7 @@ class Survey:
             events = self._events(path, info.duration, timed, clip_length)
             labelled = (row.event_label for _, rows in sources for row in rows if row.event_label)
             tags = () if events else tuple(dict.fromkeys(labelled))
-            kind = "strong" if timed and not tags else "tagged" if sources else "unlabelled"
+            kind = "strong" if timed and not tags else "weak" if sources else "unlabelled"
             kinds[kind].append(Recording(name, path, info.duration, info.sample_rate, events, tags))
         return Joined(*map(tuple, kinds.values()))
 
@@ -173,6 +178,9 @@ class Survey:
                         "Keep one of the two files in this folder, or merge them."
                     )
         return tuple(sorted(event for _, events in classes.values() for event in events))
+
+
+Survey = CorpusReader  # its other public name
 
 
 def as_isolated(recording: Recording, label: str) -> Recording:

@@ -3,7 +3,11 @@
 from collections import Counter, defaultdict
 from hashlib import sha256
 
+import numpy as np
+
 from earmark.corpus.corpus import Part
+
+FOLDS = 4
 
 
 def split(recordings: Part, share: float, seed: int) -> tuple[Part, Part]:
@@ -37,3 +41,9 @@ def split(recordings: Part, share: float, seed: int) -> tuple[Part, Part]:
             break
         hold(name)
     return tuple(r for r in recordings if r.name not in held), tuple(r for r in recordings if r.name in held)
+
+
+def subsets(recordings: int) -> np.ndarray:
+    """Masks (subsets, recordings) of what to tune on: everything, then all but each fold."""
+    folds = min(FOLDS, recordings) if recordings > 1 else 0
+    return np.arange(recordings) % max(folds, 1) != np.arange(-1, folds)[:, None]

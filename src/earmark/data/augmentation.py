@@ -1,4 +1,4 @@
-"""Augmentations, and those that change which audio a scene holds. Labels follow the audio to the sample."""
+"""Augmentations, and those that change which audio a mixture holds. Labels follow the audio to the sample."""
 
 from typing import Literal, NamedTuple
 
@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field
 from torch import Tensor
 
-from earmark.data.material import Material
-from earmark.data.scene import Scene
+from earmark.data.bank import SourceBank
+from earmark.data.mixture import Mixture
 from earmark.settings import Settings
 
 
@@ -17,9 +17,9 @@ class View(NamedTuple):
 
 
 class Augmentation(Settings):
-    """Acts at any of three stages: on a scene before mixing, then twice on the batch's spectrograms."""
+    """Acts at any of three stages: on a mixture before mixing, then twice on the batch's spectrograms."""
 
-    def apply(self, scene: Scene, material: Material, rng: np.random.Generator) -> None:
+    def apply(self, mixture: Mixture, bank: SourceBank, rng: np.random.Generator) -> None:
         """Change one random crop."""
 
     def warp(self, view: View, strong: Tensor) -> View:
@@ -38,18 +38,18 @@ class EventAddition(Augmentation):
     probability: float = Field(ge=0, le=1)
     seconds: float | None = Field(gt=0)  # events are cut or padded to this; None keeps their length
 
-    def apply(self, scene: Scene, material: Material, rng: np.random.Generator) -> None:
-        if not any(material.events) or rng.random() >= self.probability:
+    def apply(self, mixture: Mixture, bank: SourceBank, rng: np.random.Generator) -> None:
+        if not any(bank.events) or rng.random() >= self.probability:
             return
-        event = material.draw_event(material.events, rng)
-        start, stop = 0, scene.filled
-        if scene.strong and scene.events:
-            _, start, stop = scene.events[int(rng.random() * len(scene.events))]
-        room = min(round(self.seconds * material.sample_rate) if self.seconds else event.length, stop - start)
+        event = bank.draw_event(bank.events, rng)
+        start, stop = 0, mixture.filled
+        if mixture.strong and mixture.events:
+            _, start, stop = mixture.events[int(rng.random() * len(mixture.events))]
+        room = min(round(self.seconds * bank.sample_rate) if self.seconds else event.length, stop - start)
         at = start + int(rng.random() * (stop - start - room + 1))
         alpha = rng.random()
-        scene.scale(alpha)
-        material.place(scene, event.crop(room, rng), at, 1 - alpha)
+        mixture.scale(alpha)
+        bank.place(mixture, event.crop(room, rng), at, 1 - alpha)
 
 
 class EventMix(Augmentation):
@@ -59,13 +59,13 @@ class EventMix(Augmentation):
     events: float = Field(ge=0, le=100)  # in a clip, on average
     levels: tuple[float, float]  # dB against the clip
 
-    def apply(self, scene: Scene, material: Material, rng: np.random.Generator) -> None:
-        level = material.scene_level(scene)
-        for _ in range(rng.poisson(self.events) if any(material.events) else 0):
-            event = material.draw_event(material.events, rng)
-            crop = event.crop(scene.filled, rng)
-            gain = level / material.level(event) * 10 ** (rng.uniform(*self.levels) / 20)
-            material.place(scene, crop, int(rng.random() * (scene.filled - crop.length + 1)), gain)
+    def apply(self, mixture: Mixture, bank: SourceBank, rng: np.random.Generator) -> None:
+        level = bank.mixture_level(mixture)
+        for _ in range(rng.poisson(self.events) if any(bank.events) else 0):
+            event = bank.draw_event(bank.events, rng)
+            crop = event.crop(mixture.filled, rng)
+            gain = level / bank.level(event) * 10 ** (rng.uniform(*self.levels) / 20)
+            bank.place(mixture, crop, int(rng.random() * (mixture.filled - crop.length + 1)), gain)
 
 
 class BackgroundMix(Augmentation):
@@ -75,10 +75,10 @@ class BackgroundMix(Augmentation):
     probability: float = Field(ge=0, le=1)
     levels: tuple[float, float]  # dB against the clip
 
-    def apply(self, scene: Scene, material: Material, rng: np.random.Generator) -> None:
-        if material.background and rng.random() < self.probability:
-            level = material.scene_level(scene) * 10 ** (rng.uniform(*self.levels) / 20)
-            material.fill(scene, material.background.draw(rng), scene.filled, level, rng)
+    def apply(self, mixture: Mixture, bank: SourceBank, rng: np.random.Generator) -> None:
+        if bank.background and rng.random() < self.probability:
+            level = bank.mixture_level(mixture) * 10 ** (rng.uniform(*self.levels) / 20)
+            bank.fill(mixture, bank.background.draw(rng), mixture.filled, level, rng)
 
 
 class UnlabelledBackground(Augmentation):
@@ -88,12 +88,12 @@ class UnlabelledBackground(Augmentation):
     probability: float = Field(ge=0, le=1)
     share: float = Field(gt=0, lt=1)  # the background's weight in the mixture is uniform up to this
 
-    def apply(self, scene: Scene, material: Material, rng: np.random.Generator) -> None:
+    def apply(self, mixture: Mixture, bank: SourceBank, rng: np.random.Generator) -> None:
         if rng.random() < self.probability:
-            background = material.unlabelled[int(rng.random() * len(material.unlabelled))]
+            background = bank.unlabelled[int(rng.random() * len(bank.unlabelled))]
             weight = self.share * rng.random()
-            scene.scale(1 - weight)
-            material.place(scene, background.crop(scene.filled, rng), gain=weight)
+            mixture.scale(1 - weight)
+            bank.place(mixture, background.crop(mixture.filled, rng), gain=weight)
 
 
 class SyntheticTags(Augmentation):

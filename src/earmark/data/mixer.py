@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from earmark.data.scene import Scene
+from earmark.data.mixture import Mixture
 from earmark.data.store import Store
 
 TILE = 2**12  # samples
@@ -20,7 +20,7 @@ class Batch(NamedTuple):
     events: Tensor  # (batch, most events, 3) class, start and stop in samples; unused rows are all 0
     tags: Tensor  # (batch, classes) 1 for every class that occurs
     strong: Tensor  # (batch,) whether `events` is complete
-    tagged: Tensor  # (batch,) whether only `tags` is
+    weak: Tensor  # (batch,) whether only `tags` is
 
     def to(self, device: torch.device) -> Self:
         return type(self)(*(_send(tensor, device) for tensor in self))
@@ -39,26 +39,28 @@ class Mixer:
     def __init__(self, store: Store, classes: int) -> None:
         self.store, self.classes = store, classes
 
-    def __call__(self, scenes: Sequence[Scene]) -> Batch:
-        events = np.zeros((len(scenes), max(1, *(len(scene.events) for scene in scenes)), 3), np.int64)
-        tags = np.zeros((len(scenes), self.classes), np.float32)
-        for row, scene in enumerate(scenes):
-            if scene.events:
-                events[row, : len(scene.events)] = scene.events
-            tags[row, [*scene.tags, *(event.label for event in scene.events)]] = 1
+    def __call__(self, mixtures: Sequence[Mixture]) -> Batch:
+        events = np.zeros(
+            (len(mixtures), max(1, *(len(mixture.events) for mixture in mixtures)), 3), np.int64
+        )
+        tags = np.zeros((len(mixtures), self.classes), np.float32)
+        for row, mixture in enumerate(mixtures):
+            if mixture.events:
+                events[row, : len(mixture.events)] = mixture.events
+            tags[row, [*mixture.tags, *(event.label for event in mixture.events)]] = 1
         return Batch(
-            self.waveforms(scenes, max(scene.length for scene in scenes)),
-            torch.tensor([scene.filled for scene in scenes]),
+            self.waveforms(mixtures, max(mixture.length for mixture in mixtures)),
+            torch.tensor([mixture.filled for mixture in mixtures]),
             torch.from_numpy(events),
             torch.from_numpy(tags),
-            torch.tensor([scene.strong for scene in scenes]),
-            torch.tensor([scene.tagged for scene in scenes]),
+            torch.tensor([mixture.strong for mixture in mixtures]),
+            torch.tensor([mixture.weak for mixture in mixtures]),
         )
 
-    def waveforms(self, scenes: Sequence[Scene], length: int) -> Tensor:
-        mixed = torch.empty(len(scenes), length)
-        for row, scene in zip(mixed, scenes, strict=True):
-            pieces = iter(scene.pieces)
+    def waveforms(self, mixtures: Sequence[Mixture], length: int) -> Tensor:
+        mixed = torch.empty(len(mixtures), length)
+        for row, mixture in zip(mixed, mixtures, strict=True):
+            pieces = iter(mixture.pieces)
             # Memory is the limit, so the first piece is written, not added to zeros.
             (source, start, stop), at, gain = next(pieces)
             torch.mul(self.store[source][start:stop], gain, out=row[at : at + stop - start])
@@ -79,13 +81,13 @@ class ResidentMixer(Mixer):
         for source, stretch in enumerate(self.audio.split(store.lengths)):
             stretch.copy_(store[source])
 
-    def waveforms(self, scenes: Sequence[Scene], length: int) -> Tensor:
+    def waveforms(self, mixtures: Sequence[Mixture], length: int) -> Tensor:
         """Pieces are cut along tiles of the batch, so the work follows their lengths and not their number."""
         device, tiles = self.audio.device, -(-length // TILE)
         pieces = [
             (row * tiles * TILE + at, self.starts[excerpt.source] + excerpt.start, excerpt.length, gain)
-            for row, scene in enumerate(scenes)
-            for excerpt, at, gain in scene.pieces
+            for row, mixture in enumerate(mixtures)
+            for excerpt, at, gain in mixture.pieces
         ]
         at, origin, size, gain = map(np.array, zip(*pieces, strict=True))
         counts = (at + size - 1) // TILE + 1 - at // TILE
@@ -98,5 +100,5 @@ class ResidentMixer(Mixer):
         samples = self.audio[(source + time).clamp_(0, len(self.audio) - 1)]
         samples *= _send(torch.from_numpy(gain[piece, None]).float(), device)
         samples.masked_fill_((time < start) | (time >= stop), 0)
-        mixed = samples.new_zeros(len(scenes) * tiles, TILE).index_add_(0, target[:, 0], samples)
-        return mixed.view(len(scenes), -1)[:, :length]
+        mixed = samples.new_zeros(len(mixtures) * tiles, TILE).index_add_(0, target[:, 0], samples)
+        return mixed.view(len(mixtures), -1)[:, :length]

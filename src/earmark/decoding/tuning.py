@@ -26,7 +26,7 @@ AUTO_FRAMES = {"median": (0, 3, 7, 15), "gap": (0, 8), "step": (2, 4, 8, 16, 32)
 
 
 @dataclass(frozen=True)
-class Trial:
+class TuningSet:
     """A model's outputs (frames, outputs, classes) for labelled recordings, and what to score them by."""
 
     outputs: Sequence[np.ndarray]
@@ -84,7 +84,7 @@ class Decoding(Settings):
     def decoder(self, values: dict[str, list[float]]) -> Decoder: ...
 
     @abstractmethod
-    def detections(self, trial: Trial, options: dict[str, np.ndarray]) -> Iterator[Spans]:
+    def detections(self, tuning_set: TuningSet, options: dict[str, np.ndarray]) -> Iterator[Spans]:
         """The events under every combination of the options (candidates, classes), the last varying fastest."""
 
     @model_validator(mode="after")
@@ -116,16 +116,16 @@ class Decoding(Settings):
             {name: rows[len(rows) // 2].tolist() for name, rows in self.options(classes, hop).items()}
         )
 
-    def tune(self, trial: Trial, subsets: np.ndarray) -> list[Decoder]:
+    def tune(self, tuning_set: TuningSet, subsets: np.ndarray) -> list[Decoder]:
         """The best decoder on each subset of the recordings, given as a mask (subsets, recordings)."""
-        options, weights = self.options(trial.classes, trial.hop), subsets.astype(float)
+        options, weights = self.options(tuning_set.classes, tuning_set.hop), subsets.astype(float)
         counts = np.stack(
-            [np.tensordot(weights, trial.counts(s), 1) for s in self.detections(trial, options)], 1
+            [np.tensordot(weights, tuning_set.counts(s), 1) for s in self.detections(tuning_set, options)], 1
         )
-        shape, labels = [len(rows) for rows in options.values()], np.arange(len(trial.classes))
+        shape, labels = [len(rows) for rows in options.values()], np.arange(len(tuning_set.classes))
         decoders = []
         for subset in counts:
-            best = np.unravel_index(choose(subset, trial.scoring, self.caution), shape)
+            best = np.unravel_index(choose(subset, tuning_set.scoring, self.caution), shape)
             chosen = {
                 name: rows[i, labels].tolist() for (name, rows), i in zip(options.items(), best, strict=True)
             }
@@ -150,17 +150,21 @@ class ThresholdDecoding(Decoding):
     def decoder(self, values: dict[str, list[float]]) -> Decoder:
         return ThresholdDecoder.model_validate({"kind": self.kind, **values})
 
-    def detections(self, trial: Trial, options: dict[str, np.ndarray]) -> Iterator[Spans]:
-        clips = trial.end_to_end([outputs[:, 1] for outputs in trial.outputs])
-        rules = [options[name].repeat(len(trial.outputs), 1) for name in ("peak", "gap", "shortest")]
+    def detections(self, tuning_set: TuningSet, options: dict[str, np.ndarray]) -> Iterator[Spans]:
+        clips = tuning_set.end_to_end([outputs[:, 1] for outputs in tuning_set.outputs])
+        rules = [options[name].repeat(len(tuning_set.outputs), 1) for name in ("peak", "gap", "shortest")]
         for median in options["median"]:
-            halves = np.array([half_width(seconds, trial.hop) for seconds in median])
-            scores = trial.end_to_end([median_filter(outputs[:, 0], halves) for outputs in trial.outputs])
+            halves = np.array([half_width(seconds, tuning_set.hop) for seconds in median])
+            scores = tuning_set.end_to_end(
+                [median_filter(outputs[:, 0], halves) for outputs in tuning_set.outputs]
+            )
             for clip_threshold in options["clip_threshold"]:
                 curves = scores * (clips > clip_threshold)
                 for threshold in options["threshold"]:
-                    runs = trial.runs(curves, threshold)
-                    yield from (trial.spans(events_in(runs, trial.hop, *rule)) for rule in product(*rules))
+                    runs = tuning_set.runs(curves, threshold)
+                    yield from (
+                        tuning_set.spans(events_in(runs, tuning_set.hop, *rule)) for rule in product(*rules)
+                    )
 
 
 class BoxDecoding(Decoding):
@@ -172,8 +176,12 @@ class BoxDecoding(Decoding):
     def decoder(self, values: dict[str, list[float]]) -> Decoder:
         return BoxDecoder.model_validate({"kind": self.kind, **values})
 
-    def detections(self, trial: Trial, options: dict[str, np.ndarray]) -> Iterator[Spans]:
+    def detections(self, tuning_set: TuningSet, options: dict[str, np.ndarray]) -> Iterator[Spans]:
         for step, merge in product(options["step"], options["merge"]):
-            halves = step_halves(step, trial.hop)
-            boxes = trial.end_to_end([box_scores(outputs[:, 0], halves, merge) for outputs in trial.outputs])
-            yield from (trial.spans(trial.runs(boxes, threshold)) for threshold in options["threshold"])
+            halves = step_halves(step, tuning_set.hop)
+            boxes = tuning_set.end_to_end(
+                [box_scores(outputs[:, 0], halves, merge) for outputs in tuning_set.outputs]
+            )
+            yield from (
+                tuning_set.spans(tuning_set.runs(boxes, threshold)) for threshold in options["threshold"]
+            )

@@ -12,12 +12,12 @@ import torch
 
 from earmark.decoding.decoder import Decoder
 from earmark.decoding.stream import DecoderStream
-from earmark.detector.heap import keep_a_batch_of_memory, return_freed_memory
+from earmark.detector.allocator import keep_a_batch_of_memory, return_freed_memory
 from earmark.detector.samples import Audio, Samples, checked_rate, mono, opened, regrouped
-from earmark.detector.windows import Model, WindowStream
 from earmark.errors import InputError
 from earmark.events import FrameScores, Spans
 from earmark.formats.audio import Resampler
+from earmark.windows import Model, WindowStream
 
 OnScores = Callable[[np.ndarray, float], None]
 Outputs = Mapping[Model, np.ndarray | None]
@@ -86,7 +86,7 @@ class Detector(ABC):
             np.concatenate([values for values, _ in chunks]), self.hop, chunks[-1][1], self.classes
         )
 
-    def judge(self, outputs: Outputs, duration: float, scores: bool = True) -> tuple[Spans, FrameScores]:
+    def decode(self, outputs: Outputs, duration: float, scores: bool = True) -> tuple[Spans, FrameScores]:
         """Events, and frame scores if asked for, from the models' outputs for one whole recording."""
         reader = self.reader(scores)
         frames = FrameScores(reader.push(outputs, duration), self.hop, duration, self.classes)

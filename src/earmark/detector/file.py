@@ -15,18 +15,18 @@ from safetensors.torch import save as serialise
 from torch import Tensor
 
 from earmark.decoding.boxes import BoxDecoder
-from earmark.decoding.peaks import PeakDecoder
 from earmark.decoding.threshold import ThresholdDecoder
 from earmark.detector.detector import Detector, Single
 from earmark.detector.fused import Fused
-from earmark.detector.windows import Model
 from earmark.errors import InputError
 from earmark.forest.forest import Forest, ForestSettings
+from earmark.forest.peaks import PeakDecoder
 from earmark.formats import limits
 from earmark.formats.atomic import atomic
 from earmark.neural.network import MelNetwork, NetworkSettings
 from earmark.neural.pretrained import PretrainedNetwork, PretrainedSettings
 from earmark.settings import Settings
+from earmark.windows import Model
 
 FORMAT = 1
 FILE_NAME = "detector.safetensors"

@@ -8,7 +8,7 @@ import torch
 from numba import njit
 from torch import Tensor
 
-from earmark.forest import lanes
+from earmark.forest import simd
 from earmark.forest.candidates import BLOCK, DRAW_BITS, THRESHOLDS, WIDTH, Candidates, Nodes, Splits
 
 TILE = 192  # segments that stay in the first-level cache while all blocks pass over them
@@ -16,10 +16,10 @@ kernel: Any = njit(cache=True, nogil=True, error_model="numpy")
 
 
 @kernel
-def differences(x: np.ndarray, row: int, r: int, q: int) -> tuple[lanes.Lanes]:
+def differences(x: np.ndarray, row: int, r: int, q: int) -> tuple[simd.Lanes]:
     """The left side of eq. 1 for one block of pairs, (WIDTH,)."""
     at = row * x.shape[1]
-    return lanes.subtract(lanes.load(x, at + r, 1), lanes.load(x, at + q, 1))
+    return simd.subtract(simd.load(x, at + r, 1), simd.load(x, at + q, 1))
 
 
 @kernel
@@ -31,12 +31,12 @@ def draw_thresholds(x: np.ndarray, rows: np.ndarray, pairs: np.ndarray, draws: n
         some = rows[tile : tile + TILE]
         for b in range(len(pairs)):
             r, q = pairs[b, 0], pairs[b, 1]
-            low, high = lanes.load(lows, b * WIDTH, 1), lanes.load(highs, b * WIDTH, 1)
+            low, high = simd.load(lows, b * WIDTH, 1), simd.load(highs, b * WIDTH, 1)
             for i in range(len(some)):
                 values = differences(x, some[i], r, q)
-                low, high = lanes.minimum(low, values), lanes.maximum(high, values)
-            lanes.store(lows, b * WIDTH, low)
-            lanes.store(highs, b * WIDTH, high)
+                low, high = simd.minimum(low, values), simd.maximum(high, values)
+            simd.store(lows, b * WIDTH, low)
+            simd.store(highs, b * WIDTH, high)
     thresholds = np.empty((len(pairs), THRESHOLDS, WIDTH), np.int16)
     fractions = draws[: thresholds.size].reshape(thresholds.shape)
     for b in range(len(pairs)):
@@ -59,10 +59,10 @@ def sums_right(
         some, their_weights = rows[tile : tile + stride], weights[tile : tile + stride]
         for b in range(len(pairs)):
             r, q = pairs[b, 0], pairs[b, 1]
-            sums, bars = lanes.load(zeros, 0, THRESHOLDS), lanes.load(thresholds, b * BLOCK, THRESHOLDS)
+            sums, bars = simd.load(zeros, 0, THRESHOLDS), simd.load(thresholds, b * BLOCK, THRESHOLDS)
             for i in range(len(some)):
-                sums = lanes.add_where_over(sums, their_weights[i], differences(x, some[i], r, q), bars)
-            lanes.store(partial, 0, sums)
+                sums = simd.add_where_over(sums, their_weights[i], differences(x, some[i], r, q), bars)
+            simd.store(partial, 0, sums)
             for k in range(BLOCK):
                 totals[b, k] += partial[k]
     return totals.ravel()

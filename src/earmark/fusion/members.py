@@ -1,28 +1,13 @@
-"""The detectors to be fused, and what each finds in the validation recordings."""
+"""The detectors to be fused."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from earmark.corpus.corpus import Part, reference
-from earmark.decoding.decoder import Decoder
-from earmark.detector.detector import Detector, Reader
-from earmark.detector.file import FILE_NAME, load
-from earmark.detector.findings import Conclusion, part_outputs
-from earmark.detector.fused import Fused, covering, frame_count
+from earmark.detector.file import FILE_NAME
 from earmark.errors import InputError
-from earmark.events import Spans
-from earmark.formats.labels import read_events
-from earmark.metrics.counts import class_counts
-from earmark.metrics.scoring import Scoring
 
 VALIDATION_EVENTS = "cross_fitted.tsv"
 FUSION_FOLDER = "fusion"
-TABLE = "fusion.tsv"
 
 
 def find_members(names: Iterable[str]) -> list[Path]:
@@ -40,97 +25,3 @@ def find_members(names: Iterable[str]) -> list[Path]:
             )
         files += found or sorted(jobs, key=lambda file: (len(file.parent.name), file))
     return list({file.resolve(): file for file in files}.values())
-
-
-class Replay(Detector):
-    """Stands in for a member while fusions are tried: its "outputs" are what the member found in a recording."""
-
-    def __init__(self, member: Detector) -> None:
-        self.classes, self.hop, self.models = member.classes, member.hop, []
-
-    def lag(self, events: bool) -> float:
-        return 0
-
-    def reader(self, scores: bool) -> Reader:
-        return self
-
-    def push(self, outputs: Any, duration: float | None) -> np.ndarray:
-        self.found, scores = outputs[self]
-        return scores.values
-
-    def spans(self, last: bool) -> Spans:
-        return self.found
-
-
-class Panel:
-    """Members, with all their classes, side by side on one part of a corpus.
-
-    knows    whether a member has a class, (members, classes)
-    places   for each member, where its classes stand among all
-    judged   for each recording, each member's events and frame scores, under its replay
-    """
-
-    def __init__(self, files: Sequence[Path], part: Part, scoring: Scoring) -> None:
-        self.files, self.part, self.scoring = files, part, scoring
-        self.members: list[Detector] = [load(file) for file in files]
-        self.classes = tuple(sorted({name for member in self.members for name in member.classes}))
-        self.knows = np.array([np.isin(self.classes, member.classes) for member in self.members])
-        self.places = [np.searchsorted(self.classes, member.classes) for member in self.members]
-        self.hops = np.array([member.hop for member in self.members])
-        self.reference = Spans.from_table(reference(part), [r.name for r in part], self.classes)
-        if len(self.reference.label) == 0:
-            raise InputError(
-                f"The validation part has no event of the members' classes ({', '.join(self.classes)}). "
-                "Give the data that they were trained for."
-            )
-        self.replays = [Replay(member) for member in self.members]
-        heard = part_outputs((model for member in self.members for model in member.models), part)
-        self.judged: list[Any] = [
-            {r: m.judge(outputs, recording.duration) for r, m in zip(self.replays, self.members, strict=True)}
-            for recording, outputs in zip(part, heard, strict=True)
-        ]
-        self._stacks: dict[float, list[np.ndarray]] = {}
-
-    def events(self, number: int) -> Spans:
-        """A member's own. One that was tuned on these recordings answers with its cross-fitted events."""
-        file, names = self.files[number], [recording.name for recording in self.part]
-        if file.name == FILE_NAME and (stored := file.with_name(VALIDATION_EVENTS)).is_file():
-            table = read_events(stored)
-            if set(table["filename"]) == set(names):
-                return Spans.from_table(table, names, self.classes)
-        found = (judged[self.replays[number]][0] for judged in self.judged)
-        spans = Spans.join(own._replace(recording=own.recording + i) for i, own in enumerate(found))
-        return spans._replace(label=self.places[number][spans.label])
-
-    def counts(self, events: Spans) -> np.ndarray:
-        """(recordings, classes, 3)"""
-        return class_counts(self.reference, events, (len(self.part), len(self.classes)), self.scoring)
-
-    def scores(self, hop: float) -> list[np.ndarray]:
-        """For each recording, the members' scores on frames of that hop: (members, frames, classes)."""
-        if hop not in self._stacks:
-            self._stacks[hop] = [self._stack(number, hop) for number in range(len(self.part))]
-        return self._stacks[hop]
-
-    def conclude(self, weights: np.ndarray, decoders: Sequence[Decoder | None]) -> Conclusion:
-        """From the weights (subsets, members, classes) and the decoder that were chosen on each subset."""
-        tried = [Fused(self.replays, *chosen, self.classes) for chosen in zip(weights, decoders, strict=True)]
-        return replace(
-            Conclusion.cross_fitted(self.part, self.judged, tried),
-            detector=Fused(self.members, weights[0], decoders[0], self.classes),
-            tables={TABLE: self._table(weights[0])},
-        )
-
-    def _stack(self, number: int, hop: float) -> np.ndarray:
-        frames = np.arange(frame_count(self.part[number].duration, hop))
-        stack = np.zeros((len(self.members), len(frames), len(self.classes)), np.float32)
-        for own, (_, scores), columns in zip(stack, self.judged[number].values(), self.places, strict=True):
-            own[:, columns] = scores.values.take(covering(frames, hop, scores.hop), 0, mode="clip")
-        return stack
-
-    def _table(self, weights: np.ndarray) -> pd.DataFrame:
-        names = [str(file.parent if file.name == FILE_NAME else file) for file in self.files]
-        table = pd.DataFrame(weights.T.round(3), columns=names)
-        table.insert(0, "class", self.classes)
-        table.insert(1, "winner", np.array(names)[weights.argmax(0)])
-        return table

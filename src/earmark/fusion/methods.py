@@ -11,12 +11,13 @@ from pydantic import Field
 from scipy.optimize import nnls
 
 from earmark.corpus.corpus import Part
+from earmark.corpus.split import subsets
 from earmark.decoding.decoder import Decoder
 from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding
-from earmark.detector.findings import Conclusion, subsets, trial
 from earmark.detector.fused import as_outputs
+from earmark.detector.predictions import FitResult, tuning_set
 from earmark.events import Spans
-from earmark.fusion.members import Panel
+from earmark.fusion.ensemble import Ensemble
 from earmark.metrics.counts import class_merit
 from earmark.metrics.scoring import Scoring
 from earmark.settings import Settings
@@ -29,11 +30,11 @@ class NoFusion(Settings):
 
 
 class Fusion(Settings):
-    def fuse(self, files: Sequence[Path], part: Part, scoring: Scoring) -> Conclusion:
-        return self.search(Panel(files, part, scoring), subsets(len(part)))
+    def fuse(self, files: Sequence[Path], part: Part, scoring: Scoring) -> FitResult:
+        return self.search(Ensemble(files, part, scoring), subsets(len(part)))
 
     @abstractmethod
-    def search(self, panel: Panel, masks: np.ndarray) -> Conclusion:
+    def search(self, ensemble: Ensemble, masks: np.ndarray) -> FitResult:
         """Choose on each subset of the recordings, given as masks (subsets, recordings)."""
 
 
@@ -42,18 +43,18 @@ class ClasswiseBest(Fusion):
 
     kind: Literal["classwise_best"]
 
-    def search(self, panel: Panel, masks: np.ndarray) -> Conclusion:
-        events = [panel.events(number) for number in range(len(panel.members))]
-        counts = np.einsum("sr,mrck->smck", masks.astype(int), [panel.counts(spans) for spans in events])
-        merit = np.where(panel.knows, class_merit(counts, panel.scoring), -np.inf)
+    def search(self, ensemble: Ensemble, masks: np.ndarray) -> FitResult:
+        events = [ensemble.events(number) for number in range(len(ensemble.members))]
+        counts = np.einsum("sr,mrck->smck", masks.astype(int), [ensemble.counts(spans) for spans in events])
+        merit = np.where(ensemble.knows, class_merit(counts, ensemble.scoring), -np.inf)
         winners = merit.argmax(1)  # (subsets, classes)
         weights = (winners[:, None] == np.arange(len(events))[:, None]).astype(float)
-        conclusion = panel.conclude(weights, [None] * len(weights))
-        # The members' own decoders may have been tuned on every recording; the panel's events were not.
+        result = ensemble.conclude(weights, [None] * len(weights))
+        # The members' own decoders may have been tuned on every recording; the ensemble's events were not.
         chosen = winners[masks.argmin(0)]  # for each recording, by the subset that lacks it
         kept = Spans.join(s.take(chosen[s.recording, s.label] == member) for member, s in enumerate(events))
-        table = kept.table([recording.name for recording in panel.part], panel.classes)
-        return replace(conclusion, validation=replace(conclusion.validation, events=table))
+        table = kept.table([recording.name for recording in ensemble.part], ensemble.classes)
+        return replace(result, validation=replace(result.validation, events=table))
 
 
 class Blend(Fusion):
@@ -62,25 +63,25 @@ class Blend(Fusion):
     decoding: ThresholdDecoding | BoxDecoding = Field(discriminator="kind")
 
     @abstractmethod
-    def weights(self, panel: Panel, masks: np.ndarray) -> np.ndarray:
+    def weights(self, ensemble: Ensemble, masks: np.ndarray) -> np.ndarray:
         """(subsets, members, classes), adding up to 1 over the members."""
 
-    def search(self, panel: Panel, masks: np.ndarray) -> Conclusion:
-        weights, decoders = self.weights(panel, masks), list[Decoder]()
+    def search(self, ensemble: Ensemble, masks: np.ndarray) -> FitResult:
+        weights, decoders = self.weights(ensemble, masks), list[Decoder]()
         for own, mask in zip(weights, masks, strict=True):
-            hop = panel.hops[own.any(1)].min().item()  # that of the finest member in use
+            hop = ensemble.hops[own.any(1)].min().item()  # that of the finest member in use
             shares = own.astype(np.float32)
-            blended = (as_outputs(np.einsum("mfc,mc->fc", stack, shares)) for stack in panel.scores(hop))
-            heard = trial(panel.part, blended, hop, panel.classes, panel.scoring)
+            blended = (as_outputs(np.einsum("mfc,mc->fc", stack, shares)) for stack in ensemble.scores(hop))
+            heard = tuning_set(ensemble.part, blended, hop, ensemble.classes, ensemble.scoring)
             decoders += self.decoding.tune(heard, mask[None])
-        return panel.conclude(weights, decoders)
+        return ensemble.conclude(weights, decoders)
 
 
 class Mean(Blend):
     kind: Literal["mean"]
 
-    def weights(self, panel: Panel, masks: np.ndarray) -> np.ndarray:
-        return np.tile(panel.knows / panel.knows.sum(0), (len(masks), 1, 1))
+    def weights(self, ensemble: Ensemble, masks: np.ndarray) -> np.ndarray:
+        return np.tile(ensemble.knows / ensemble.knows.sum(0), (len(masks), 1, 1))
 
 
 class ClasswiseWeighted(Blend):
@@ -91,12 +92,12 @@ class ClasswiseWeighted(Blend):
 
     kind: Literal["classwise_weighted"]
 
-    def weights(self, panel: Panel, masks: np.ndarray) -> np.ndarray:
-        members, classes = panel.knows.shape
-        hop = panel.hops.min().item()
-        stacks = panel.scores(hop)
+    def weights(self, ensemble: Ensemble, masks: np.ndarray) -> np.ndarray:
+        members, classes = ensemble.knows.shape
+        hop = ensemble.hops.min().item()
+        stacks = ensemble.scores(hop)
         targets = [np.zeros_like(stack[:1]) for stack in stacks]
-        for recording, label, onset, offset, _ in zip(*panel.reference, strict=True):
+        for recording, label, onset, offset, _ in zip(*ensemble.reference, strict=True):
             targets[recording][0, round(onset / hop) : round(offset / hop), label] = 1
         grams = np.zeros((len(masks), classes, members + 1, members + 1))
         for stack, target, used in zip(stacks, targets, masks.T, strict=True):
@@ -104,7 +105,7 @@ class ClasswiseWeighted(Blend):
             grams[used] += columns @ columns.transpose(0, 2, 1)
         fitted = np.array([[_fit(gram) for gram in subset] for subset in grams]).transpose(0, 2, 1)
         # A class without events gets the mean.
-        fitted = np.where(fitted.any(1, keepdims=True), fitted, panel.knows)
+        fitted = np.where(fitted.any(1, keepdims=True), fitted, ensemble.knows)
         fitted *= fitted >= SMALLEST_WEIGHT * fitted.max(1, keepdims=True)
         return fitted / fitted.sum(1, keepdims=True)
 

@@ -1,7 +1,7 @@
 """Intersection counts at every threshold of a score curve, exactly and in one pass (after Ebbers et al. 2022).
 
 As the threshold falls, a detection appears at the level of its lowest frame and lasts until a neighbouring
-frame joins it. So a curve of n frames has at most n detections over all thresholds, and each is judged once.
+frame joins it. So a curve of n frames has at most n detections over all thresholds, and each is decoded once.
 All recordings lie end to end on one line of whole microseconds, on which overlaps add up without rounding.
 """
 

@@ -62,7 +62,7 @@ class Network(nn.Module, ABC):
         self.overlap, self.margin = self.window // 4, self.window // 16
 
     @abstractmethod
-    def front(self, waveforms: Tensor) -> Tensor:
+    def frontend(self, waveforms: Tensor) -> Tensor:
         """(batch, samples) -> (batch, samples / feature_hop, bands), in float32."""
 
     @abstractmethod
@@ -96,5 +96,5 @@ class Network(nn.Module, ABC):
         framed = waveforms.unflatten(1, (-1, self.hop))
         swing, reach = framed.amax(2) - framed.amin(2), round(SILENCE / 2 * self.sample_rate / self.hop)
         heard = max_pool1d(swing[:, None], 2 * reach + 1, 1, reach)[:, 0] > 0
-        frames, clips = self.predict(self.front(waveforms), heard)
+        frames, clips = self.predict(self.frontend(waveforms), heard)
         return torch.stack([frames, clips[:, None] * heard[..., None]], 2)

@@ -55,7 +55,7 @@ class MelNetwork(Network):
         self.add_head(shape, encoder.size, size, classes)
         self.set_frames(settings.features.sample_rate, self.log_mel.hop, shape.time_pooling, settings.window)
 
-    def front(self, waveforms: Tensor) -> Tensor:
+    def frontend(self, waveforms: Tensor) -> Tensor:
         return self.log_mel(waveforms)
 
     def views(self, bands: Tensor, heard: Tensor) -> Tensor:

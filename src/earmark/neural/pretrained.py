@@ -50,9 +50,9 @@ class PretrainedNetwork(Network):
         network.encoder.adopt(weights)
         return network
 
-    def front(self, waveforms: Tensor) -> Tensor:
+    def frontend(self, waveforms: Tensor) -> Tensor:
         with torch.autocast(waveforms.device.type, enabled=False):
-            return self.encoder.front(waveforms)
+            return self.encoder.frontend(waveforms)
 
     def encode(self, bands: Tensor, heard: Tensor) -> Tensor:
         # The encoder always hears a whole window, as its position embeddings require.

@@ -63,7 +63,7 @@ class Family(nn.Module, ABC):
         self.register_buffer("window_frames", torch.tensor(frames), persistent=False)
 
     @abstractmethod
-    def front(self, waveforms: Tensor) -> Tensor:
+    def frontend(self, waveforms: Tensor) -> Tensor:
         """(batch, samples) -> (batch, samples / HOP, bands)"""
 
     @abstractmethod
@@ -91,7 +91,7 @@ class Ast(Family):
         # Stretched, where the window is longer than the encoder's own.
         super().adopt(weights | {"positions": interpolate(grid, self.steps, mode="linear").mT.flatten(0, 1)})
 
-    def front(self, waveforms: Tensor) -> Tensor:
+    def frontend(self, waveforms: Tensor) -> Tensor:
         clips = pad(waveforms, (120, 120))[:, None]
         bands = [kaldi.fbank(clip, window_type="hanning", num_mel_bins=self.shape.bands) for clip in clips]
         return torch.stack(bands) / NEPERS
@@ -123,7 +123,7 @@ class Whisper(Family):
         front = self.log_mel.state_dict(prefix="log_mel.")
         super().adopt(weights | front | {"positions": weights["positions"][: len(self.positions)]})
 
-    def front(self, waveforms: Tensor) -> Tensor:
+    def frontend(self, waveforms: Tensor) -> Tensor:
         return self.log_mel(waveforms)
 
     def forward(self, bands: Tensor) -> list[Tensor]:
@@ -155,7 +155,7 @@ class Wav2Vec2(Family):
         kernel, groups = shape.position_kernel, shape.position_groups
         self.positions = Convolution(shape.size, shape.size, kernel, padding=kernel // 2, groups=groups)
 
-    def front(self, waveforms: Tensor) -> Tensor:
+    def frontend(self, waveforms: Tensor) -> Tensor:
         return waveforms.unflatten(1, (-1, HOP))
 
     def forward(self, bands: Tensor) -> list[Tensor]:

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from earmark.metrics.printing import OVERALL
 from earmark.metrics.psds import PsdRoc
-from earmark.metrics.table import OVERALL
 from earmark.report.style import BLUE, INK, ORANGE, PURPLE, RED, RULE, TEAL, shortened
 
 COLOURS = (BLUE, ORANGE, TEAL, PURPLE, RED, "#8c6d31", "#e377c2", "#7cae00", "#17becf", "#7f7f7f")

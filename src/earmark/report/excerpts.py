@@ -13,11 +13,11 @@ from torch.func import functional_call
 
 from earmark.corpus.corpus import Recording, reference
 from earmark.data.store import Store
-from earmark.detector.findings import Findings
-from earmark.detector.windows import outputs_of
+from earmark.detector.predictions import Predictions
 from earmark.forest.forest import Forest, Trees
 from earmark.report.mistakes import Mistake
 from earmark.report.scene import Scene, Spectrogram, Trace, Voter, Votes
+from earmark.windows import outputs_of
 
 SHORTEST = 1.0  # seconds; less is hard to listen to
 LONGEST = 6.0  # seconds of playing time. With the next two, this bounds a report's size
@@ -42,18 +42,18 @@ def stretch(mistake: Mistake, duration: float, collar: float, longest: float) ->
 
 
 def excerpt(
-    findings: Findings, mistake: Mistake, name: str, rate: int, collar: float
+    predictions: Predictions, mistake: Mistake, name: str, rate: int, collar: float
 ) -> tuple[Scene, np.ndarray]:
     """The scene round a mistake in the class `name`, and its samples."""
-    recording = findings.part[mistake.recording]
+    recording = predictions.part[mistake.recording]
     start, end = stretch(mistake, recording.duration, collar, LONGEST / slowing(rate))
     samples = Store([recording], rate)[0][round(start * rate) : round(end * rate)].numpy()
     spectrogram = Spectrogram(rate, start, end)
     spectrogram.push(samples, last=True)
-    frame_scores = findings.frame_scores[recording.name]
+    frame_scores = predictions.frame_scores[recording.name]
     scores = Trace(frame_scores.hop, 0, start, end)
     scores.push(frame_scores.values)
-    detections = findings.events[findings.events["filename"] == recording.name]
+    detections = predictions.events[predictions.events["filename"] == recording.name]
     mark, classes = (name, mistake.onset, mistake.offset), frame_scores.classes
     scene = Scene(
         recording.name,

@@ -12,14 +12,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from earmark.corpus.corpus import reference
 from earmark.detector.detector import Detector
-from earmark.detector.findings import CROSS_FITTED, HELD_OUT, TUNED, Findings
+from earmark.detector.predictions import CROSS_FITTED, HELD_OUT, TUNED, Predictions
 from earmark.formats.atomic import atomic
 from earmark.metrics.comparison import Comparison
 from earmark.metrics.measures import psd_roc
+from earmark.metrics.printing import OVERALL
 from earmark.metrics.psds import PsdRoc
 from earmark.metrics.scoring import SCENARIOS, Scoring
 from earmark.metrics.summary import summarise
-from earmark.metrics.table import OVERALL
 from earmark.report import charts, excerpts, picture
 from earmark.report.mistakes import Mistake, confusions, worst
 from earmark.report.scene import voters
@@ -35,7 +35,7 @@ ROC_SCORES = 15_000_000
 RESAMPLED_SCORES, RESAMPLED_CLASSES = 4_000_000, 20
 METHODS = {
     HELD_OUT: "Nothing was trained, tuned or chosen on these recordings.",
-    CROSS_FITTED: "Each recording is judged with settings that were tuned on the other recordings.",
+    CROSS_FITTED: "Each recording is decoded with settings that were tuned on the other recordings.",
     TUNED: "The detector was tuned on these recordings, so the scores are optimistic.",
 }
 
@@ -60,7 +60,7 @@ class Run:
     title: str
     detector: Detector
     part: str  # the key in `metrics` of what is described
-    findings: Findings
+    predictions: Predictions
     metrics: Mapping[str, Any]
     scoring: Scoring
     curves: pd.DataFrame | None
@@ -70,10 +70,10 @@ class Run:
 
 def write_report(run: Run, path: Path) -> dict[str, list[Picture]]:
     """Write the page. Returns its pictures by section."""
-    findings = run.findings
-    durations = {recording.name: recording.duration for recording in findings.part}
+    predictions = run.predictions
+    durations = {recording.name: recording.duration for recording in predictions.part}
     comparison = Comparison.of(
-        reference(findings.part), findings.events, (), findings.frame_scores, durations
+        reference(predictions.part), predictions.events, (), predictions.frame_scores, durations
     )
     assert comparison.detections is not None
     classes, both = comparison.classes, (comparison.in_time(comparison.reference), comparison.detections)
@@ -95,7 +95,7 @@ def write_report(run: Run, path: Path) -> dict[str, list[Picture]]:
         run=run,
         scores=scores,
         intervals=_intervals(comparison, run.scoring),
-        method=METHODS.get(findings.method, ""),
+        method=METHODS.get(predictions.method, ""),
         seconds=sum(durations.values()),
         titles=OVERALL,
         most_rows=MOST_ROWS,
@@ -107,7 +107,7 @@ def write_report(run: Run, path: Path) -> dict[str, list[Picture]]:
         misses=misses,
         alarms=alarms,
         has_votes=bool(voters(run.detector)),
-        cross_fitted=findings.method == CROSS_FITTED,
+        cross_fitted=predictions.method == CROSS_FITTED,
         slowing=excerpts.slowing(rate),
         margins=(picture.LEFT / WIDTH, picture.RIGHT / WIDTH),
     )
@@ -135,8 +135,8 @@ def _intervals(comparison: Comparison, scoring: Scoring) -> dict[str, Any]:
 
 
 def _example(run: Run, mistake: Mistake, name: str, rate: int) -> Example:
-    recording, forests = run.findings.part[mistake.recording], voters(run.detector)
-    scene, samples = excerpts.excerpt(run.findings, mistake, name, rate, run.scoring.collar)
+    recording, forests = run.predictions.part[mistake.recording], voters(run.detector)
+    scene, samples = excerpts.excerpt(run.predictions, mistake, name, rate, run.scoring.collar)
     voting = {shown: forests[shown] for shown in scene.ranked()[:LANES] if shown in forests}
     scene.votes = excerpts.votes(recording, voting, scene.start, scene.end)
     caption = f"{name} in {recording.name}, {mistake.onset:.2f} to {mistake.offset:.2f} s"

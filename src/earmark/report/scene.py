@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.fft import rfft
 
-from earmark.decoding.peaks import PeakDecoder
 from earmark.detector.detector import Detector, Single
 from earmark.detector.fused import Fused
 from earmark.forest.forest import Forest
+from earmark.forest.peaks import PeakDecoder
 
 COLUMNS = 1400  # about the pixels across a picture
 ROWS = 160

@@ -10,11 +10,11 @@ import pandas as pd
 
 from earmark.detector.detector import BLOCK_SECONDS, Detector, Outputs, Reader, Stream
 from earmark.detector.samples import regrouped
-from earmark.detector.windows import Model
 from earmark.events import Spans
 from earmark.formats.audio import Resampler, open_audio
 from earmark.formats.names import unify_labels
 from earmark.report.scene import Scene, Spectrogram, Trace, Votes, voters
+from earmark.windows import Model
 
 CONTEXT = 60  # seconds that the decoders get on each side, beyond the models' windows
 

@@ -9,8 +9,8 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from earmark.training.folder import CURVES
-from earmark.training.tables import write_table
+from earmark.formats.result_tables import write_table
+from earmark.runs.run_folder import CURVES
 
 POINTS = 200  # of the loss, each the mean since the one before
 

@@ -9,11 +9,11 @@ import pandas as pd
 import torch
 from pytorch_lightning import Callback, Trainer
 
-from earmark.data.material import Material
-from earmark.data.scene import Excerpt
-from earmark.detector.windows import outputs_of
-from earmark.training.config import PseudoLabelSettings
-from earmark.training.tables import write_table
+from earmark.data.bank import SourceBank
+from earmark.data.mixture import Excerpt
+from earmark.formats.result_tables import write_table
+from earmark.runs.config import PseudoLabelSettings
+from earmark.windows import outputs_of
 
 FILE_NAME = "pseudo_labels.tsv"
 log = logging.getLogger(__name__)
@@ -42,12 +42,12 @@ class TaggingThenDetection(Callback):
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
         if trainer.global_step != self.settings.tagger_steps:
             return
-        clips = _clips(module.data.material, module.data.crops.length)
+        clips = _clips(module.data.bank, module.data.crops.length)
         mine = self._tag(module, clips[trainer.global_rank :: trainer.world_size])
         self.tags = dict(sorted(pair for share in module.gathered(mine) for pair in share))
         module.data.crops.set_pseudo_tags(self.tags)
         if trainer.is_global_zero:
-            self._report(trainer, module.data.material, len(clips))
+            self._report(trainer, module.data.bank, len(clips))
 
         torch.manual_seed(module.config.seed + 1)  # every rank must start from the same weights
         standardisation = dict(module.network.named_buffers(recurse=False))
@@ -55,7 +55,7 @@ class TaggingThenDetection(Callback):
         trainer.optimizers[0].state.clear()
 
     def _tag(self, module: Any, clips: list[Excerpt]) -> list[tuple[Excerpt, set[int]]]:
-        store = module.data.material.store
+        store = module.data.bank.store
         with torch.compiler.set_stance("force_eager"):
             heard = outputs_of(
                 module.final.eval(), (store[c.source][c.start : c.stop].numpy() for c in clips)
@@ -66,20 +66,20 @@ class TaggingThenDetection(Callback):
         module.network.train()
         return [(clip, set(labels)) for clip, labels in zip(clips, passed, strict=True) if labels]
 
-    def _report(self, trainer: Trainer, material: Material, clips: int) -> None:
+    def _report(self, trainer: Trainer, bank: SourceBank, clips: int) -> None:
         rows = [
             (
-                material.recordings[source].name,
-                start / material.sample_rate,
-                stop / material.sample_rate,
-                material.classes[label],
+                bank.recordings[source].name,
+                start / bank.sample_rate,
+                stop / bank.sample_rate,
+                bank.classes[label],
             )
             for (source, start, stop), labels in self.tags.items()
             for label in sorted(labels)
         ]
         table = pd.DataFrame(rows, columns=["filename", "clip_start", "clip_end", "event_label"])
         write_table(table, self.folder / FILE_NAME)
-        counts = Counter(dict.fromkeys(material.classes, 0))
+        counts = Counter(dict.fromkeys(bank.classes, 0))
         counts.update(table["event_label"])
         for logger in trainer.loggers:
             logger.log_metrics(
@@ -90,10 +90,10 @@ class TaggingThenDetection(Callback):
         log.info(f"The tagger labelled {len(self.tags)} of {clips} unlabelled clips: {outcome}.")
 
 
-def _clips(material: Material, length: int) -> list[Excerpt]:
+def _clips(bank: SourceBank, length: int) -> list[Excerpt]:
     """Tags hold for one training clip, so long recordings are tagged clip by clip. A short remainder is left."""
     return [
         Excerpt(source, start, min(start + length, stop))
-        for source, _, stop in material.unlabelled
+        for source, _, stop in bank.unlabelled
         for start in range(0, max(1, stop - length // 2), length)
     ]

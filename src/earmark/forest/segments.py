@@ -1,0 +1,134 @@
+"""The forest's training set: features of all segments, held once, and each class's choice among them."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from earmark.data.datamodule import SoundDataModule
+from earmark.data.mixture import Excerpt, Mark
+from earmark.errors import InputError
+from earmark.features.gammatone import GammatoneCepstra
+from earmark.forest.forest import FARTHEST, quantise, windows
+from earmark.forest.growing import Examples
+from earmark.forest.overlap_mix import OverlapMix, TrainingMixture
+from earmark.windows import outputs_of
+
+MOST_SEGMENTS = 20_000_000  # 55 hours at a hop of 10 ms; each takes about 500 bytes while trees grow
+ALONE = OverlapMix(kind="overlap_mix", ratios=(0,), offset=0, partners=0)
+
+
+class FrontEnd(torch.nn.Module):
+    """The forest's front end as a model of its own, so that long recordings pass in windows."""
+
+    def __init__(self, cepstra: GammatoneCepstra) -> None:
+        super().__init__()
+        self.cepstra, self.settings = cepstra, cepstra.settings
+        self.sample_rate, self.hop = cepstra.settings.sample_rate, cepstra.hop
+        self.margin, self.overlap, self.window = windows(cepstra, 0, shortest=2**14)
+
+    def forward(self, waveforms: Tensor) -> Tensor:
+        return self.cepstra(waveforms)[:, :, None]
+
+    def hear(self, recordings: Sequence[Tensor]) -> Iterator[Tensor]:
+        """Quantised features (segments, channels) of each recording."""
+        for outputs in outputs_of(self, (recording.numpy() for recording in recordings)):
+            yield quantise(torch.from_numpy(outputs[:, 0]))
+
+
+class Stretch(NamedTuple):
+    """Consecutive rows of the features."""
+
+    rows: range
+    events: Sequence[Mark]  # in samples from its start
+    classes: Collection[int]  # that learn from it
+    recording: str | None  # if it is one
+
+
+class Segments:
+    """Strongly labelled recordings whole (task 3), and mixtures of isolated events with background (task 2)."""
+
+    def __init__(
+        self, data: SoundDataModule, cepstra: GammatoneCepstra, mix: OverlapMix, progress: bool
+    ) -> None:
+        bank, self.hop, self.seed = data.bank, cepstra.hop, data.seed
+        bank.require_background()
+        # Where noise is subtracted, clean events look like the scenes' own. Otherwise they need the noise too.
+        clean = cepstra.settings.noise is not None
+        mixtures = mix.mixtures(
+            bank, None if clean else len(cepstra.window), np.random.default_rng(data.seed)
+        )
+        mixtures.sort(key=lambda example: example.mixture.length)
+        sources = {gap.source for gap in bank.background} - {whole.source for whole in bank.strong}
+        beds = [Excerpt(source, 0, bank.store.lengths[source]) for source in sorted(sources)]
+        total = sum(self.frames(whole.length) for whole in bank.strong + beds)
+        total += sum(self.frames(mixture.length) for mixture, _ in mixtures)
+        if total > MOST_SEGMENTS:
+            raise InputError(
+                f"The forest trains on up to {MOST_SEGMENTS:,} segments, and this corpus gives {total:,}. "
+                "Raise features.hop, lower augmentation.overlap_mix.partners, or use fewer recordings."
+            )
+
+        self.features = torch.empty(total, cepstra.settings.bands, dtype=torch.int16)
+        self.stretches: list[Stretch] = []
+        self.filled, background = 0, [torch.arange(0, dtype=torch.int32)]
+        self.bar = tqdm(desc="Features", total=total, unit="segment", unit_scale=True, disable=not progress)
+        recordings = FrontEnd(cepstra).hear([bank.store[whole.source] for whole in bank.strong + beds])
+        for whole, features in zip(bank.strong, recordings, strict=False):
+            name, everyone = bank.recordings[whole.source].name, range(len(bank.classes))
+            self.stretches.append(Stretch(self._keep(features), bank.marks(whole), everyone, name))
+        starts = {
+            bed.source: self._keep(features).start for bed, features in zip(beds, recordings, strict=True)
+        }
+        guard = len(cepstra.window) // 2  # a background segment hears nothing of the events beside it
+        for source, start, stop in bank.background:
+            if source in starts:
+                inside = range(self.frames(start + guard), (stop - guard) // self.hop)
+                background.append(starts[source] + torch.tensor(inside, dtype=torch.int32))
+        self.background = torch.cat(background)
+        self._keep_mixtures(data, cepstra, mixtures)
+        self.bar.close()
+
+    def frames(self, samples: int) -> int:
+        return -(-samples // self.hop)
+
+    def examples(self, label: int, without: Collection[str] = ()) -> Examples:
+        """A class's training set (section 2.1), leaving out the named recordings."""
+        positive, distances, negative = [np.empty(0, int)], [np.empty((0, 2), int)], [np.empty(0, int)]
+        for rows, events, classes, recording in self.stretches:
+            if label not in classes or recording in without:
+                continue
+            outside = np.ones(len(rows), bool)
+            for event in (event for event in events if event.label == label):
+                first = min(round(event.start / self.hop), len(rows) - 1)
+                inside = np.arange(first, max(round(event.stop / self.hop), first + 1))
+                outside[inside] = False
+                positive.append(rows.start + inside)
+                distances.append(np.stack([inside - first, inside[-1] - inside], 1).clip(max=FARTHEST))
+            negative.append(rows.start + np.flatnonzero(outside))
+        # As many background segments as positive ones (section 3.1.2).
+        count = min(sum(map(len, positive)), len(self.background))
+        rng = np.random.default_rng([self.seed, label])
+        negative.append(np.sort(rng.choice(self.background.numpy(), count, replace=False)))
+        return Examples(
+            *(torch.from_numpy(np.concatenate(p)).int() for p in (positive + negative, distances))
+        )
+
+    def _keep(self, features: Tensor) -> range:
+        rows = range(self.filled, self.filled + len(features))
+        self.features[rows.start : rows.stop], self.filled = features, rows.stop
+        self.bar.update(len(rows))
+        return rows
+
+    def _keep_mixtures(
+        self, data: SoundDataModule, cepstra: GammatoneCepstra, mixtures: list[TrainingMixture]
+    ) -> None:
+        batches = data.batches((mixture for mixture, _ in mixtures), cepstra.window.device)
+        heard = (row for batch in batches for row in quantise(cepstra(batch.waveforms, clean=True)).cpu())
+        for (mixture, classes), features in zip(mixtures, heard, strict=True):
+            self.stretches.append(
+                Stretch(self._keep(features[: self.frames(mixture.length)]), mixture.events, classes, None)
+            )

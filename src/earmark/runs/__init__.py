@@ -1,0 +1,1 @@
+"""From settings to a finished run: checking them, the automatic choices, the folder, loggers and sweeps."""

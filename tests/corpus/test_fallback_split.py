@@ -1,0 +1,38 @@
+import json
+
+import numpy as np
+from builders import QUIET, RATE, bursts, recording
+
+from earmark.cli.main import run
+from earmark.corpus.corpus import Corpus
+from earmark.corpus.fallback_split import fallback_split
+from earmark.formats.audio import read_audio
+
+
+def test_one_recording_is_cut_between_events_and_nothing_is_lost(tmp_path):
+    events = [(onset, onset + 3.3, "ab"[int(onset) % 2]) for onset in np.arange(0.5, 96, 4.7)]
+    corpus = fallback_split(Corpus(("a", "b"), (recording(tmp_path / "a.wav", bursts(100), events),)), 0.2, 0)
+    assert {event.label for piece in corpus.validation for event in piece.events} == {"a", "b"}
+    pieces = sorted(corpus.strong + corpus.validation, key=lambda piece: int(piece.path.stem))
+    np.testing.assert_array_equal(
+        np.concatenate([read_audio(piece.path, RATE) for piece in pieces]), bursts(100)
+    )
+    assert all(event.offset <= piece.duration + 1e-4 for piece in pieces for event in piece.events)
+    times = [np.add(event[:2], int(piece.path.stem) / RATE) for piece in pieces for event in piece.events]
+    np.testing.assert_allclose(times, [event[:2] for event in events], atol=1e-4)
+
+
+def test_a_folder_with_tags_alone_trains_and_scores_tagging(tmp_path, caplog):
+    for number in range(10):
+        recording(tmp_path / f"data/{number}.wav", bursts(2, number))
+    rows = "".join(f"{number}.wav\t{'ab'[number % 2]}\n" for number in range(10))
+    (tmp_path / "data/tags.tsv").write_text(f"filename\tevent_labels\n{rows}")
+    small = ["model.width=0.125", "trainer.max_steps=2", "batch.size=2", "logger=csv", *QUIET]
+    assert (
+        run(["train", "data=folder", f"data.root={tmp_path}/data", *small, f"hydra.run.dir={tmp_path}/run"])
+        == 0
+    )
+    scores = json.loads((tmp_path / "run/metrics.json").read_text())["validation"]
+    assert scores["event_f1_macro"] is None
+    assert 0 < scores["map"] <= 1
+    assert (tmp_path / "run/report.html").exists()

@@ -1,0 +1,50 @@
+from pathlib import Path
+
+from hydra import compose, initialize_config_module
+
+from earmark.cli.application import plain
+from earmark.corpus.corpus import Corpus, Event, Recording
+from earmark.runs.choices import resolve
+
+
+def chosen(*overrides, length=1.0, rate=44100, recordings=50, weak=0):
+    strong = (Recording("a", Path("a"), 60, rate, (Event(0, length, "x"),)),) * recordings
+    corpus = Corpus(("x",), strong, (Recording("t", Path("t"), weak, rate, tags=("x",)),) * bool(weak))
+    with initialize_config_module("earmark.conf", version_base="1.3"):
+        return resolve(plain(compose("train", ["trainer.accelerator=cpu", *overrides])), corpus)
+
+
+def frame(config):
+    return config["features"]["hop"] * config["model"]["time_pooling"]
+
+
+def test_frames_resolve_the_collar_and_the_short_events():
+    assert frame(chosen()) == 0.064
+    assert frame(chosen(length=0.05)) == 0.016
+    assert frame(chosen("scoring.collar=0.02")) == 0.004
+
+
+def test_the_band_follows_the_audio():
+    assert chosen(rate=8000)["features"]["high"] == 3500
+    assert chosen()["features"]["sample_rate"] == 32000
+    assert chosen(rate=256_000)["features"]["high"] == 112_000
+
+
+def test_steps_grow_with_the_corpus_and_clips_hold_the_tagged_recordings():
+    assert chosen(recordings=5)["trainer"]["max_steps"] < chosen()["trainer"]["max_steps"]
+    assert chosen(weak=20)["batch"]["seconds"] == 20
+
+
+def test_a_large_corpus_gets_the_deeper_encoder_at_the_same_frames():
+    small, large = chosen(), chosen(recordings=200)
+    assert (small["model"]["encoder"], large["model"]["encoder"]) == ("slim", "cnn9")
+    assert frame(small) == frame(large)
+
+
+def test_later_choices_follow_the_users_own():
+    config = chosen("features.hop=0.008", "features.sample_rate=16000")
+    assert (config["features"]["window"], config["features"]["high"], config["model"]["time_pooling"]) == (
+        0.016,
+        7000,
+        8,
+    )
