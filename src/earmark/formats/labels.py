@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,9 +14,22 @@ from earmark.formats.ambiguity import refuse_ambiguous
 from earmark.formats.bulk import uncollected
 from earmark.formats.cells import to_text
 from earmark.formats.columns import find_label, find_name
+from earmark.formats.label_options import LabelOptions, parse_columns
 from earmark.formats.rows import Row, padded, parse_row, read_seconds
 from earmark.formats.table import read_table
 from earmark.formats.walk import find_files
+
+__all__ = [
+    "LabelFile",
+    "LabelOptions",
+    "find_labels",
+    "label_stem",
+    "parse_columns",
+    "read_durations",
+    "read_events",
+    "read_label_file",
+    "read_labels",
+]
 
 LABEL_SUFFIXES = frozenset({".txt", ".tsv", ".csv", ".ann", ".lab", ".json"})
 _LABEL_SUFFIX = re.compile(r"(\.Table\.\d+)?(\.selections|\.BirdNET\.selection\.table)?\.\w+$", re.IGNORECASE)
@@ -31,21 +45,55 @@ class LabelFile:
     has_labels: bool  # a list of files or durations says nothing of what is in them
     rows: list[Row] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    format: str = "table"  # the name that it was read as
+    unknown: list[Row] = field(default_factory=list)  # stretches unknown for a class, or without one for all
+    labelled: list[Row] = field(default_factory=list)  # stretches declared to be completely labelled
+    classes: tuple[str, ...] = ()  # those that the file declares, used or not
+    notes: list[str] = field(default_factory=list)  # what was skipped or merged
+    groups: dict[str, str] = field(default_factory=dict)  # each recording's value in the `group_column`
+    soft: bool = False  # whether the rows' confidences are soft targets, and not a detector's
 
 
-def read_events(path: str | Path, *, label_column: str | None = None) -> pd.DataFrame:
-    """The event table of a label file, or of a folder of them, in any supported format."""
-    return read_labels(path, label_column=label_column).drop(columns=["source", "line"])
+def read_events(
+    path: str | Path,
+    *,
+    label_column: str | None = None,
+    label_format: str | None = None,
+    columns: str | Mapping[str, object] | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """The event table of a label file, or of a folder of them, in any supported format.
+
+    `attrs["unknown"]` and `attrs["labelled"]` hold the stretches that the files declare so, each as
+    (filename, onset, offset, label or None).
+    """
+    roles = None if columns is None else parse_columns(columns)
+    table = read_labels(path, LabelOptions(label_format, roles, label_column, encoding))
+    events = table[table["kind"] == "event"].drop(columns=["source", "line", "kind", "format"])
+    events.attrs = {
+        kind: tuple(
+            (name, onset, offset, None if pd.isna(label) else label)
+            for name, onset, offset, label in table.loc[table["kind"] == kind, list(COLUMNS)].to_numpy()
+        )
+        for kind in ("unknown", "labelled")
+    }
+    return events
 
 
 @uncollected()
-def read_labels(path: str | Path, *, label_column: str | None = None) -> pd.DataFrame:
-    """As `read_events`, with each row's `source` file and `line`."""
+def read_labels(
+    path: str | Path, options: LabelOptions | None = None, *, label_column: str | None = None
+) -> pd.DataFrame:
+    """As `read_events`, with each row's `source` file, `line` and `format`.
+
+    The column `kind` is "event", or "unknown" or "labelled" for a stretch. The stretches come last.
+    """
+    options = options or LabelOptions(label_column=label_column)
     path = Path(path)
     paths = find_labels(path) if path.is_dir() else {path.name: path}
     if not paths:
         raise InputError(f"{path}: holds no label files ({', '.join(sorted(LABEL_SUFFIXES))}).")
-    files = [read_label_file(source, name, label_column) for name, source in paths.items()]
+    files = [read_label_file(source, name, options) for name, source in paths.items()]
     if problems := [problem for file in files for problem in file.problems]:
         raise InputError(
             problems[0] + (f"\n({len(problems) - 1} more rows are wrong.)" * (len(problems) > 1))
@@ -54,10 +102,11 @@ def read_labels(path: str | Path, *, label_column: str | None = None) -> pd.Data
     events = pd.DataFrame([row for file in files for row in file.rows], columns=Row._fields)
     events = events.astype({"onset": float, "offset": float, "confidence": float, "line": int})
     events["source"] = [source for file in files for source in [str(file.path)] * len(file.rows)]
+    events["kind"], events["format"] = "event", "table"
     if events["confidence"].isna().all():
-        return events[[*COLUMNS, "source", "line"]]
+        return events[[*COLUMNS, "source", "line", "kind", "format"]]
     events.loc[events["confidence"].isna() & events["onset"].notna(), "confidence"] = 1.0
-    return events[[*COLUMNS, "confidence", "source", "line"]]
+    return events[[*COLUMNS, "confidence", "source", "line", "kind", "format"]]
 
 
 def read_durations(path: str | Path) -> dict[str, float]:
@@ -88,8 +137,9 @@ def label_stem(name: str) -> str:
     return _LABEL_SUFFIX.sub("", name, count=1)
 
 
-def read_label_file(path: Path, name: str, label_column: str | None) -> LabelFile:
+def read_label_file(path: Path, name: str, options: LabelOptions | str | None = None) -> LabelFile:
     """A file's good rows, and what is wrong with the others. `name` is its path within the folder read."""
+    label_column = options.label_column if isinstance(options, LabelOptions) else options
     table = titles, columns, lines = read_table(path)
     if titles:
         rows = [cells for _, cells in lines]

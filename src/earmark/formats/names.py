@@ -112,11 +112,20 @@ def match_names(names: Iterable[str], known: Iterable[str], *, distinct: bool = 
     return KnownNames(known).match(names, distinct=distinct)
 
 
-def unify_labels(labels: Iterable[str]) -> dict[str, str]:
-    """Map each spelling to its class's most frequent one, or the first of those. Case and spacing may differ."""
+def unify_labels(labels: Iterable[str], keep_case: bool = False) -> dict[str, str]:
+    """Map each spelling to its class's most frequent one, or the first of those.
+
+    Spacing may differ, and so may case, unless `keep_case` or the label has only one or two letters:
+    `a` and `A`, or `b1` and `B1`, are different syllables of a song.
+    """
     counts = Counter(labels)
-    keys = {label: " ".join(normalize("NFC", label).casefold().split()) for label in counts}
+    keys = {label: _class_key(label, keep_case) for label in counts}
     chosen: dict[str, str] = {}
     for label, _ in counts.most_common():
         chosen.setdefault(keys[label], label.strip())
     return {label: chosen[key] for label, key in keys.items()}
+
+
+def _class_key(label: str, keep_case: bool) -> str:
+    spaced = " ".join(normalize("NFC", label).split())
+    return spaced if keep_case or sum(map(str.isalpha, spaced)) <= 2 else spaced.casefold()
