@@ -23,7 +23,7 @@ class Changes(NamedTuple):
     found: np.ndarray  # events
     alarms: np.ndarray  # false alarms, each with the cost of its cross-triggers
 
-    def frontend(self) -> Self:
+    def front(self) -> Self:
         """The changes in order, with `level` renumbered to the operating points that no other one beats.
 
         Sums over the levels 0 to k give the counts at the k-th of those points.
