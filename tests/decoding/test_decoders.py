@@ -45,6 +45,26 @@ def test_thresholds_decode_as_the_paper_says(frames, seed, half):
     assert listed(decoder.decode(outputs, HOP)) == sorted(expected)
 
 
+def slow_scores(frames, classes, seed):
+    """Arcs of 20 to 300 frames between random levels, so that gaps and boxes pass every limit."""
+    rng, curves = np.random.default_rng(seed), np.zeros((frames, classes), np.float32)
+    for curve in curves.T:
+        at = 0
+        while at < frames:
+            length, level, depth = rng.integers(20, 300), rng.uniform(0.02, 0.9), rng.uniform(-0.1, 0.9)
+            arc = level * (1 - depth * (1 - np.linspace(-1, 1, length) ** 2))
+            curve[at : at + length], at = arc[: frames - at], at + length
+    return curves
+
+
+def tentative_boxes(scores, half):
+    padded = np.pad(scores.astype(float), half)
+    delta = [
+        padded[t + half : t + 2 * half].sum() - padded[t : t + half].sum() for t in range(len(scores) + 1)
+    ]
+    return runs_of(np.diff(delta) <= 0)
+
+
 @given(st.integers(1, 30), st.integers(0, 99), st.sampled_from([1.2, 2, 3]))
 def test_boxes_lie_between_the_step_filters_maxima_and_minima(frames, seed, ratio):
     scores, halves = wandering_scores(frames, 2, seed)[:, 0], np.array([4, 5])
@@ -52,11 +72,7 @@ def test_boxes_lie_between_the_step_filters_maxima_and_minima(frames, seed, rati
     expected = np.zeros_like(scores)
     for label, half in enumerate(halves):
         own = scores[:, label]
-        padded = np.pad(own, half)
-        delta = [
-            padded[t + half : t + 2 * half].sum() - padded[t : t + half].sum() for t in range(frames + 1)
-        ]
-        tentative = runs_of(np.diff(delta) <= 0)
+        tentative = tentative_boxes(own, half)
         boxes = [list(box) for box in tentative[:1]]
         for (a, b), (c, d) in pairwise(tentative):
             shallow = max(own[a:b].max(), own[c:d].max()) < ratio * own[b:c].min()
@@ -64,6 +80,51 @@ def test_boxes_lie_between_the_step_filters_maxima_and_minima(frames, seed, rati
         for start, stop in boxes:
             expected[start:stop, label] = own[start:stop].mean()
     np.testing.assert_allclose(box_scores(scores, halves, np.full(2, ratio)), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_past_the_limits_each_frame_follows_the_same_rules_on_what_is_near(seed):
+    scores, halves, ratios = np.round(slow_scores(900, 2, seed) * 2**20) / 2**20, [4, 8], [1.3, 2.5]
+    expected, longest = np.zeros_like(scores), 0
+    for own, means, half, ratio in zip(scores.T, expected.T, halves, ratios, strict=True):
+        tentative, inside = tentative_boxes(own, half), np.zeros(len(own), bool)
+        for start, stop in tentative:
+            inside[start:stop] = True
+        for (a, b), (c, d) in pairwise(tentative):
+            a, d, longest = max(a, b - 40), min(d, c + 40), max(longest, c - b)
+            for t in range(b, c):
+                near = own[max(a, t - 80) : min(d, t + 81)] if c - b > 40 else np.r_[own[a:b], own[c:d]]
+                inside[t] = near.max() < ratio * own[max(b, t - 80) : min(c, t + 81)].min()
+        for start, stop in runs_of(inside):
+            for t in range(start, stop):
+                means[t] = own[max(start, t - 96) : min(stop, t + 97)].mean()
+    assert longest > 160
+    np.testing.assert_allclose(box_scores(scores, np.array(halves), np.array(ratios)), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("seconds", [2, 8, 30, 600])
+@pytest.mark.parametrize("step", [2, 8, 32])
+def test_an_event_whose_scores_sag_is_one_event(seconds, step):
+    hop = 1 / 32
+    sag = 0.95 + 0.04 * np.linspace(-1, 1, seconds * 32) ** 2
+    scores = np.pad(sag, 64, constant_values=0.01).astype(np.float32)
+    spans = box_decoder(1, step * hop).decode(np.stack([scores, scores], 1)[..., None], hop)
+    assert (spans.onset.tolist(), spans.offset.tolist()) == ([2], [2 + seconds])
+
+
+def test_a_long_deep_gap_keeps_two_events_apart():
+    gap = 0.01 + 0.3 * np.linspace(-1, 1, 300) ** 2
+    scores = np.r_[np.zeros(20), np.full(30, 0.9), gap, np.full(30, 0.9), np.zeros(20)][:, None]
+    assert runs_of(box_scores(scores, np.array([4]), np.array([2]))[:, 0] > 0.3) == [[20, 50], [350, 380]]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_long_gaps_and_boxes_stream(seed):
+    outputs, decoder = np.stack([slow_scores(1500, 3, seed)] * 2, 1), box_decoder(step=1.0)
+    chunks = np.split(outputs, np.sort(np.random.default_rng(seed).integers(0, 1500, 60)))
+    stream = DecoderStream(decoder, HOP, 3, scores=True)
+    scores = [stream.push(chunk, last=chunk is chunks[-1]) for chunk in chunks]
+    np.testing.assert_array_equal(np.concatenate(scores), decoder.scores(outputs, HOP))
 
 
 def test_a_box_keeps_its_extent_at_any_height():

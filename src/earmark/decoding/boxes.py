@@ -17,7 +17,7 @@ from earmark.metrics.timeline import ranges
 
 Ratio = Annotated[float, Field(ge=1)]
 # Two limits, in frames, make each frame's score depend on a bounded stretch, so that it streams.
-LONGEST_GAP = 40  # that can be merged; also how far into its neighbours it looks
+LONGEST_GAP = 40  # that is closed or kept as a whole; also how far a gap looks into its neighbours
 LONGEST_MEAN = 96  # on each side of a frame, in its box's mean score
 UNIT = 2**24  # scores are summed as integers, which gives the same in any chunks
 
@@ -27,18 +27,20 @@ def box_scores(scores: np.ndarray, halves: np.ndarray, merge: np.ndarray) -> np.
 
     `halves` are each class's half step filter in frames, `merge` its ratio γ.
     """
-    frames, side = len(scores), int(halves.max())
+    frames, side = len(scores), int(halves.max()) + 1
     padded = np.zeros((len(halves), frames + 2 * side), np.int64)
     padded[:, side:-side] = scores.T * UNIT
     # From here on the classes lie end to end, kept apart by their padding.
     line = padded.ravel()
-    start, stop = _tentative_boxes(padded, halves, side)
-    start, stop = _merge_boxes(line, start, stop, merge[start // padded.shape[1]])
-    return _box_means(line, start, stop).reshape(padded.shape)[:, side:-side].T
+    inside = _tentative_boxes(padded, halves, side).ravel()
+    start, stop = _borders(inside)
+    inside[_closed_short_gaps(line, start, stop, merge)] = True
+    inside[_closed_in_long_gaps(line, start, stop, merge)] = True
+    return _box_means(line, *_borders(inside)).reshape(padded.shape)[:, side:-side].T
 
 
 def _tentative_boxes(padded: np.ndarray, halves: np.ndarray, side: int) -> np.ndarray:
-    """Starts and stops (2, boxes) in the flattened scores (classes, side + frames + side).
+    """Which frames of the scores (classes, side + frames + side) lie in a box.
 
     Onsets and offsets are the maxima and minima of the step filter's output, which falls in between: there
     the score is at least the mean of those half a filter before and after.
@@ -48,18 +50,44 @@ def _tentative_boxes(padded: np.ndarray, halves: np.ndarray, side: int) -> np.nd
         rows = padded[halves == half]
         around = rows[:, side - half :][:, :frames] + rows[:, side + half :][:, :frames]
         inside[halves == half, side:-side] = 2 * rows[:, side:-side] >= around
-    return (np.flatnonzero(np.diff(inside.ravel())) + 1).reshape(-1, 2).T
+    return inside
 
 
-def _merge_boxes(
-    line: np.ndarray, start: np.ndarray, stop: np.ndarray, ratio: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Close each gap unless a neighbour's highest score is γ times the gap's lowest. `ratio` is each box's γ."""
+def _borders(inside: np.ndarray) -> np.ndarray:
+    """Starts and stops, (2, boxes)."""
+    return (np.flatnonzero(np.diff(inside)) + 1).reshape(-1, 2).T
+
+
+def _closed_short_gaps(
+    line: np.ndarray, start: np.ndarray, stop: np.ndarray, merge: np.ndarray
+) -> np.ndarray:
+    """The frames of the gaps that close. One stays if a neighbour's highest score is γ times its lowest."""
+    lengths, ratio = start[1:] - stop[:-1], merge[start[1:] // (len(line) // len(merge))]
     lowest = _reduce(np.minimum, line, stop[:-1], start[1:])
     before = _reduce(np.maximum, line, np.maximum(start[:-1], stop[:-1] - LONGEST_GAP), stop[:-1])
     after = _reduce(np.maximum, line, start[1:], np.minimum(stop[1:], start[1:] + LONGEST_GAP))
-    stays = (np.maximum(before, after) >= ratio[1:] * lowest) | (start[1:] - stop[:-1] > LONGEST_GAP)
-    return start[np.append(True, stays)], stop[np.append(stays, True)]
+    closes = (np.maximum(before, after) < ratio * lowest) & (lengths <= LONGEST_GAP)
+    return ranges(stop[:-1][closes], lengths[closes])
+
+
+def _closed_in_long_gaps(
+    line: np.ndarray, start: np.ndarray, stop: np.ndarray, merge: np.ndarray
+) -> np.ndarray:
+    """The same rule frame by frame, on the part of a long gap and its neighbours that is near the frame.
+
+    A stream cannot wait for a gap's end. A shallow sag still closes everywhere, however long it is.
+    """
+    end = len(line) - 1
+    first, last = np.append(0, stop), np.append(start, end)
+    left = np.maximum(np.append(0, start), first - LONGEST_GAP)
+    right = np.minimum(np.append(stop, end), last + LONGEST_GAP)
+    long = np.flatnonzero(last - first > LONGEST_GAP)
+    lengths = (last - first)[long]
+    frame, gap = ranges(first[long], lengths), long.repeat(lengths)
+    low, high = frame - 2 * LONGEST_GAP, frame + 2 * LONGEST_GAP + 1
+    lowest = _reduce(np.minimum, line, np.maximum(first[gap], low), np.minimum(last[gap], high))
+    highest = _reduce(np.maximum, line, np.maximum(left[gap], low), np.minimum(right[gap], high))
+    return frame[highest < merge[frame // (len(line) // len(merge))] * lowest]
 
 
 def _box_means(line: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
