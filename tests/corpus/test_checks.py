@@ -5,12 +5,12 @@ import pytest
 from data_folders import labelled, make, names
 
 from earmark.corpus.checks import check, summary
-from earmark.corpus.folder import read_folder
+from earmark.corpus.layouts import read_layout
 from earmark.errors import InputError
 
 
 def read(root):
-    return read_folder(root, validation_share=0.2, seed=0, label_column=None)
+    return read_layout("folder", root)
 
 
 @pytest.fixture

@@ -5,14 +5,20 @@ from data_folders import HEADER, labelled, make, names
 
 from earmark.corpus.checks import check, summary
 from earmark.corpus.folder import read_folder
+from earmark.corpus.layouts import read_layout
+from earmark.corpus.recordings import CorpusReader
 from earmark.errors import InputError
 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(files, share=0.0, label_column=None):
+    def read(files, share=0.0):
         root = make(tmp_path / "夜 [1], a=b", files)
-        return read_folder(root, validation_share=share, seed=0, label_column=label_column)
+        return (
+            read_layout("folder", root, validation_share=share)
+            if share
+            else read_folder(root, CorpusReader())
+        )
 
     return read
 
@@ -161,7 +167,7 @@ def test_isolated_events_and_background_are_enough(read):
 def test_nothing_is_written_in_the_data_folder(tmp_path):
     root = make(tmp_path, labelled("a", "b", "c"))
     before = {path: path.stat().st_mtime_ns for path in [root, *root.rglob("*")]}
-    check(read_folder(root, validation_share=0.3, seed=0, label_column=None))
+    check(read_layout("folder", root))
     assert {path: path.stat().st_mtime_ns for path in [root, *root.rglob("*")]} == before
 
 
@@ -171,5 +177,5 @@ def test_replaced_audio_is_seen(read):
 
 
 def test_finch(corpora):
-    corpus = check(read_folder(corpora / "finch", validation_share=0.2, seed=0, label_column=None))
+    corpus = check(read_layout("folder", corpora / "finch"))
     assert (len(corpus.strong), len(corpus.validation), corpus.classes) == (70, 25, tuple("012345678"))

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from earmark.corpus.corpus import Corpus, Recording
-from earmark.corpus.notes import PARTS, TRAINING_PARTS, CorpusError, Note
+from earmark.corpus.corpus import PARTS, TRAINING_PARTS, Corpus, Recording
+from earmark.corpus.notes import CorpusError, Note
 from earmark.corpus.overview import summary
 from earmark.errors import InputError
 from earmark.formats.audio import open_audio

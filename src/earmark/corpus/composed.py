@@ -73,7 +73,13 @@ def hold_back(corpus: Corpus, share: float) -> Corpus:
     scenes = _scenes(rng, held, corpus.background or corpus.strong)
     note = f"Validation is on {len(scenes)} scenes composed from {len(held)} isolated events held back from training."
     isolated = tuple(sorted(set(corpus.isolated) - set(held), key=lambda r: r.path))
-    return replace(corpus, isolated=isolated, validation=scenes, notes=(*corpus.notes, note))
+    return replace(
+        corpus,
+        isolated=isolated,
+        validation=scenes,
+        notes=(*corpus.notes, note),
+        validation_repeats_training=False,
+    )
 
 
 def _some_of_each_class(rng: Generator, isolated: Part, share: float) -> Part:

@@ -1,9 +1,10 @@
 """A corpus as plain data. Nothing that reads one knows which layout it came from."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -41,11 +42,11 @@ class Recording:
     sample_rate: int
     events: tuple[Event, ...] = ()
     tags: tuple[str, ...] = ()  # classes that occur at unknown times
-    soft: tuple[
-        SoftLabel, ...
-    ] = ()  # training's targets where they lie; those from 0.5 are among `events` too
+    # Training's targets where they lie. Those from 0.5 are among `events` too.
+    soft: tuple[SoftLabel, ...] = ()
     unknown: tuple[Unknown, ...] = ()  # an event that lies in one still counts for its own class
     channel: int | None = None  # from 1; None takes all
+    group: str | None = None  # a site, day or animal, which the automatic split keeps on one side
 
     @property
     def labels(self) -> list[str]:
@@ -54,11 +55,18 @@ class Recording:
 
 
 Part = tuple[Recording, ...]
+PARTS = ("strong", "weak", "unlabelled", "isolated", "background", "validation", "test")
+TRAINING_PARTS = ("strong", "weak", "isolated")  # those that teach classes
+
+Folder = str | PathLike[str]
+Tables: TypeAlias = pd.DataFrame | Folder | Sequence[pd.DataFrame | Folder]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Corpus:
-    classes: tuple[str, ...]  # those of the training parts, sorted
+    """Recordings in parts. `earmark.read_corpus` reads one from a folder, and `from_tables` builds one."""
+
+    classes: tuple[str, ...] = ()  # those of the training parts, sorted
     strong: Part = ()
     weak: Part = ()
     unlabelled: Part = ()
@@ -67,7 +75,57 @@ class Corpus:
     validation: Part = ()
     test: Part = ()
     folds: tuple[frozenset[str], ...] = ()  # official cross-validation: the names in `strong` each fold tests
-    notes: tuple[str, ...] = ()  # what the user should hear before training
+    notes: tuple[str, ...] = ()  # what the user should know before training
+    validation_repeats_training: bool = False  # validation holds the training events, so it measures memory
+    # The `data` settings that read it again. A changed copy has none, since `replace` leaves this field out.
+    source: dict[str, Any] | None = field(default=None, init=False, compare=False)
+
+    @classmethod
+    def from_tables(
+        cls,
+        audio: Folder | Mapping[str, Folder],
+        *,
+        strong: Tables | None = None,
+        weak: Tables | None = None,
+        unlabelled: Tables | None = None,
+        validation: Tables | None = None,
+        test: Tables | None = None,
+        **settings: Any,
+    ) -> "Corpus":
+        """A corpus that is ready to train on, from event tables and the audio that they name.
+
+        `audio` is one folder for all parts, or a folder for each part's name. A part is a DataFrame, a label
+        file, a folder of label files or a list of these; `unlabelled` is a folder of audio or a table of
+        names. `settings` are those of `data=folder`, such as `labelled`, `rename` or `validation_share`.
+        """
+        from earmark.corpus.tables import corpus_from_tables  # which imports this module
+
+        parts = {
+            "strong": strong,
+            "weak": weak,
+            "unlabelled": unlabelled,
+            "validation": validation,
+            "test": test,
+        }
+        return corpus_from_tables(audio, {k: v for k, v in parts.items() if v is not None}, settings)
+
+    def summary(self, *, full: bool = False) -> str:
+        """Hours and events by part and class, then the notes; if `full`, with all their cases."""
+        from earmark.corpus.overview import summary  # which imports this module
+
+        return summary(self, full=full)
+
+    def mapped(self, change: Callable[[Recording], Recording]) -> "Corpus":
+        """The corpus with this change made to every recording."""
+        parts: dict[str, Any] = {part: tuple(map(change, getattr(self, part))) for part in PARTS}
+        return replace(self, **parts)
+
+    def __repr__(self) -> str:
+        classes = ", ".join(self.classes[:5]) + (
+            f", and {len(self.classes) - 5} more" * (len(self.classes) > 5)
+        )
+        sizes = [f"{len(getattr(self, part)):,} {part}" for part in PARTS if getattr(self, part)]
+        return f"<Corpus of {classes or 'no classes'}: {', '.join(sizes) or 'no'} recordings>"
 
 
 def reference(part: Iterable[Recording]) -> pd.DataFrame:

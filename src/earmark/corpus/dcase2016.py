@@ -31,7 +31,14 @@ def read_task2(root: Path) -> Corpus:
     if not isolated:
         reader.problems.append(f"{events}: holds no audio. Unpack the training events there.")
     return reader.finish(
-        Corpus((), isolated=tuple(isolated), background=scenes, validation=scenes, test=test)
+        Corpus(
+            (),
+            isolated=tuple(isolated),
+            background=scenes,
+            validation=scenes,
+            test=test,
+            validation_repeats_training=True,
+        )
     )
 
 

@@ -1,13 +1,11 @@
 """A user's own folder: audio with labels beside it."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from earmark.corpus.corpus import Corpus, Part
 from earmark.corpus.folder_labels import gather_labels
 from earmark.corpus.folder_parts import SPELLINGS, SPLITS, part_of
 from earmark.corpus.recordings import CorpusReader, Joined, Labels, as_isolated
-from earmark.corpus.split import split
 from earmark.errors import InputError
 from earmark.formats.bulk import uncollected
 from earmark.formats.names import AUDIO_SUFFIXES
@@ -15,15 +13,12 @@ from earmark.formats.walk import find_files
 
 
 @uncollected()
-def read_folder(root: Path, *, validation_share: float, seed: int, label_column: str | None) -> Corpus:
+def read_folder(root: Path, reader: CorpusReader) -> Corpus:
     if not root.is_dir():
         raise InputError(f"{root}: there is no such folder.")
-    if not 0 <= validation_share < 1:
-        raise InputError(f"The validation share is {validation_share}. Give one from 0 to under 1.")
     audio = find_files(root, AUDIO_SUFFIXES)
     if not audio:
         raise InputError(f"{root}: holds no audio files. Give the folder with the recordings and labels.")
-    reader = CorpusReader(label_column)
     labels = gather_labels(reader, root, audio)
     parts = _read_parts(reader, audio, labels)
     train, validation, test, background = (parts[part] for part in (*SPLITS, "background"))
@@ -43,8 +38,6 @@ def read_folder(root: Path, *, validation_share: float, seed: int, label_column:
         validation=validation.strong,
         test=test.strong,
     )
-    if not corpus.validation:
-        corpus = _hold_back(reader, reader.unify(corpus), validation_share, seed)
     if not reader.problems and not any(r.labels for r in train.strong + train.weak + corpus.isolated):
         reader.problems.append(
             f"{root}: found no labelled events to train on. Put a label file beside each recording "
@@ -87,16 +80,3 @@ def _isolated(reader: CorpusReader, recordings: Part) -> Part:
         else:
             reader.problems.append(f"{recording.path}: has no class. Move it to events/<class>/.")
     return tuple(isolated)
-
-
-def _hold_back(reader: CorpusReader, corpus: Corpus, share: float, seed: int) -> Corpus:
-    strong, validation = split(corpus.strong, share, seed)
-    if validation:
-        reader.notes.append(
-            f"There is no labelled validation/ folder, so {len(validation):,} of the "
-            f"{len(corpus.strong):,} recordings with timed labels are held back for validation."
-        )
-        trained, checked = ({e.label for r in part for e in r.events} for part in (strong, validation))
-        for label in sorted(trained - checked):
-            reader.note("Classes in too few recordings to be in validation too", label)
-    return replace(corpus, strong=strong, validation=validation)

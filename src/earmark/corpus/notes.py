@@ -6,8 +6,6 @@ from typing import Self
 from earmark.corpus.corpus import Corpus
 from earmark.errors import InputError
 
-PARTS = ("strong", "weak", "unlabelled", "isolated", "background", "validation", "test")
-TRAINING_PARTS = ("strong", "weak", "isolated")  # those that teach classes
 _EXAMPLES = 3
 
 

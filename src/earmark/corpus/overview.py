@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from statistics import median
 
-from earmark.corpus.corpus import Corpus, Part
-from earmark.corpus.notes import PARTS, Note
+from earmark.corpus.corpus import PARTS, Corpus, Part
+from earmark.corpus.notes import Note
 from earmark.formats.terminal import aligned, printable
 
 

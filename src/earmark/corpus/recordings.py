@@ -11,8 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from earmark.corpus.corpus import Corpus, Event, Part, Recording
-from earmark.corpus.notes import PARTS, TRAINING_PARTS, CorpusError, Note, count
+from earmark.corpus.corpus import PARTS, TRAINING_PARTS, Corpus, Event, Part, Recording
+from earmark.corpus.notes import CorpusError, Note, count
 from earmark.corpus.probing import probe_all
 from earmark.errors import InputError
 from earmark.formats import limits
