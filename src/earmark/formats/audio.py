@@ -17,6 +17,7 @@ import soxr
 from earmark.errors import InputError
 from earmark.formats import limits
 from earmark.formats.atomic import atomic
+from earmark.formats.channels import Downmix
 from earmark.formats.names import AUDIO_SUFFIXES
 from earmark.formats.walk import find_files
 
@@ -44,21 +45,46 @@ def probe(path: Path) -> AudioInfo:
             return _checked(path, file.samplerate, file.frames)
     from earmark.formats import ffmpeg
 
-    return _checked(path, *ffmpeg.measure(path))
+    return _checked(path, *ffmpeg.measure(path)[:2])
 
 
-def open_audio(path: Path) -> tuple[int, Iterator[np.ndarray]]:
-    """A file's own rate, and the mean of its channels in blocks. Damage may show only while iterating."""
+def open_audio(path: Path, channel: int | None = None) -> tuple[int, Iterator[np.ndarray]]:
+    """A file's own rate, and its samples in mono blocks. Damage may show only while iterating.
+
+    `channel` counts from 1. Without it, the channels are mixed as `Downmix` does.
+    """
+    downmix, blocks = _open(path, channel)
+    return downmix.rate, downmix.all(blocks)
+
+
+def channel_problem(path: Path, channel: int | None = None) -> str | None:
+    """Decode a whole file, and say why its channels are not simply averaged, if they are not.
+
+    A damaged file raises InputError, so that one pass serves to check both.
+    """
+    downmix, blocks = _open(path, channel)
+    for _ in downmix.all(blocks):
+        pass
+    problems = [f"channel {n} cancels another, so it is inverted" for n in sorted(downmix.inverted)]
+    problems += [
+        f"channel {n} is much noisier than another, so it is left out" for n in sorted(downmix.noisy)
+    ]
+    return "; ".join(problems) or None
+
+
+def _open(path: Path, channel: int | None) -> tuple[Downmix, Iterator[np.ndarray]]:
     if (file := _open_sndfile(path)) is not None:
-        rate, frames, blocks = file.samplerate, file.frames, _decode(path, file)
-        slack = 0
+        rate, frames, channels = file.samplerate, file.frames, file.channels
+        blocks, slack = _decode(path, file), 0
     else:
         from earmark.formats import ffmpeg
 
-        rate, frames = ffmpeg.measure(path)
+        rate, frames, channels = ffmpeg.measure(path)
         blocks, slack = ffmpeg.decode(path, frames), ffmpeg.SLACK
     _checked(path, rate, frames)
-    return rate, _mono(path, blocks, rate, frames - slack)
+    downmix = Downmix(rate, channel, path)
+    downmix.expect(channels)
+    return downmix, _sound(path, blocks, rate, frames - slack)
 
 
 class Resampler:
@@ -72,9 +98,9 @@ class Resampler:
         return block if self._stream is None else self._stream.resample_chunk(block, last)
 
 
-def read_audio(path: Path, sample_rate: int) -> np.ndarray:
+def read_audio(path: Path, sample_rate: int, channel: int | None = None) -> np.ndarray:
     """A whole file at the given rate, (samples,)."""
-    rate, blocks = open_audio(path)
+    rate, blocks = open_audio(path, channel)
     resampler = Resampler(rate, sample_rate)
     return np.concatenate([*map(resampler.push, blocks), resampler.push(np.empty(0), last=True)])
 
@@ -147,19 +173,15 @@ def _decode(path: Path, file: soundfile.SoundFile) -> Iterator[np.ndarray]:
             raise _cut_off(path) from None
 
 
-def _mono(path: Path, blocks: Iterator[np.ndarray], rate: int, expected: int) -> Iterator[np.ndarray]:
+def _sound(path: Path, blocks: Iterator[np.ndarray], rate: int, expected: int) -> Iterator[np.ndarray]:
+    """The same blocks, as long as they are finite and as many as expected."""
     done = 0
     for block in blocks:
-        whole_numbers = block.dtype == np.int16
-        if not whole_numbers and not (finite := np.isfinite(block)).all():
+        if block.dtype != np.int16 and not (finite := np.isfinite(block)).all():
             second = (done + finite.all(1).argmin()) / rate
             raise InputError(f"{path}: the sample at {second:.3f} s is NaN or infinite. Export it again.")
-        mono = block[:, 0].astype(np.float32)
-        for channel in block.T[1:]:
-            mono += channel
-        mono *= np.float32(1 / block.shape[1] / (2**15 if whole_numbers else 1))
-        done += len(mono)
-        yield mono
+        done += len(block)
+        yield block
     if done < max(expected, 1):
         raise _cut_off(path)
 

@@ -17,8 +17,8 @@ SLACK = 4096  # samples by which a codec's padding can make a whole file shorter
 _FORMATS = "mp3,mov,aac,matroska,ogg,flac,wav,w64,aiff,caf,asf,amr,wv"
 
 
-def measure(path: Path) -> tuple[int, int]:
-    """The rate, and the number of samples that the file should hold."""
+def measure(path: Path) -> tuple[int, int, int]:
+    """The rate, the number of samples that the file should hold, and the number of channels."""
     with _opened(path) as container:
         stream = container.streams.audio[0]
         if stream.duration and _states_length(path, container):
@@ -26,7 +26,7 @@ def measure(path: Path) -> tuple[int, int]:
             ticks = max(stream.duration, stream.frames)
         else:
             ticks = _count_ticks(container)
-        return stream.rate, round(ticks * (stream.time_base or 0) * stream.rate)
+        return stream.rate, round(ticks * (stream.time_base or 0) * stream.rate), stream.channels
 
 
 def decode(path: Path, frames: int) -> Iterator[np.ndarray]:

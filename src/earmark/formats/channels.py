@@ -1,0 +1,217 @@
+"""From several channels to one: their mean, but never of channels that cancel or that drown the others.
+
+The audio is examined in steps that start at fixed samples, each with what came before it. So files, arrays and
+streams give the same samples, however they are split into blocks.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from earmark.errors import InputError
+
+STEP_SECONDS = 0.5
+PATIENCE_STEPS = 60  # how long the start may wait for a sound that tells a noisy channel from a dead one
+MEMORY_STEPS = 40
+DECAY = 0.98  # of the evidence, in each step
+POINTS = 1000  # samples of a step from which its covariance is taken
+NOISIER = 8  # times the power of another channel's background
+PROMINENT_DB = 8  # over a band's background, which steady noise does not reach by chance
+ENOUGH_DB = 6  # summed over frames, to count as evidence
+
+
+class Downmix:
+    """Takes consecutive blocks, (samples,) or (samples, channels), and returns mono float32.
+
+    `channel` counts from 1 and chooses one channel. `source` names the audio in errors.
+    """
+
+    def __init__(self, rate: int, channel: int | None = None, source: object = "The audio") -> None:
+        if channel is not None and (not isinstance(channel, int | np.integer) or channel < 1):
+            raise InputError(f"There is no channel {channel!r}. Channels are counted from 1.")
+        self.rate, self.channel, self.source = rate, channel, source
+        self.step = max(round(STEP_SECONDS * rate), POINTS)
+        self.channels: int | None = None
+        self.inverted: set[int] = set()  # the channels, from 1, that were ever inverted
+        self.noisy: set[int] = set()  # or left out
+        self._rest: list[np.ndarray] = []  # less than a step
+        self._waiting: list[np.ndarray] = []  # steps that are examined but not mixed
+        self._weights: np.ndarray | None = None
+        self._steps = self._count = 0
+
+    @property
+    def lag(self) -> float:
+        """The most seconds that it holds back from now on."""
+        if self.channel or self.channels == 1:
+            return 0
+        return self.step / self.rate * (PATIENCE_STEPS if self._waiting else 1)
+
+    def expect(self, channels: int) -> None:
+        if self.channel and self.channel > channels:
+            has = "only one channel" if channels == 1 else f"{channels} channels"
+            raise InputError(f"{self.source} has {has}, so there is no channel {self.channel} to choose.")
+        if self.channels is None:
+            self.channels, self._polarity, self._noise = channels, _Polarity(channels), _Noise(channels)
+        elif channels != self.channels:
+            raise InputError(f"{self.source} changes from {self.channels} to {channels} channels.")
+
+    def push(self, block: np.ndarray, last: bool = False) -> np.ndarray:
+        """Integers are scaled to [-1, 1). The result shares no memory with the block."""
+        mixed = []
+        if len(block):
+            block = block.reshape(len(block), -1)
+            self.expect(block.shape[1])
+            if self.channel or self.channels == 1:
+                return _mean(block[:, (self.channel or 1) - 1, None], np.ones(1))
+            for step in self._whole_steps(block):
+                mixed += self._take(step, last=False)
+        if last and self._rest:
+            mixed += self._take(_joined(self._rest), last=True)
+        elif last and self._waiting:
+            mixed += self._release()
+        return np.concatenate(mixed) if mixed else np.empty(0, np.float32)
+
+    def all(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """The whole of a recording, in blocks that are not empty."""
+        yield from filter(len, map(self.push, blocks))
+        yield from filter(len, [self.push(np.empty(0), last=True)])
+
+    def _whole_steps(self, block: np.ndarray) -> Iterator[np.ndarray]:
+        while self._count + len(block) >= self.step:
+            head, block = block[: self.step - self._count], block[self.step - self._count :]
+            step = _joined([*self._rest, head]) if self._rest else head
+            self._rest, self._count = [], 0
+            yield step
+        if len(block):
+            self._rest.append(block.copy())
+            self._count += len(block)
+
+    def _take(self, step: np.ndarray, last: bool) -> list[np.ndarray]:
+        # Skipping samples keeps correlations. Differences lose offsets and drift, which correlate by chance.
+        points = _floats(step[:: len(step) // POINTS | 1])
+        changes = points[1:] - points[:-1]
+        if len(changes) >= 32:
+            covariance = (changes.T @ changes).astype(float)
+            self._polarity.update(covariance, len(changes))
+            if len(step) == self.step:
+                self._noise.update(step, covariance.diagonal())
+        self._steps += 1
+        if self._noise.undecided and self._steps < PATIENCE_STEPS and not last:
+            self._waiting.append(step.copy())
+            return []
+        self._waiting.append(step)
+        return self._release()
+
+    def _release(self) -> list[np.ndarray]:
+        weights, before = self._polarity.signs * self._noise.usable, self._weights
+        mixed = [_mean(step, weights) for step in self._waiting]
+        if before is None or weights.tolist() != before.tolist():
+            self.inverted.update((np.flatnonzero(weights < 0) + 1).tolist())
+            self.noisy.update((np.flatnonzero(weights == 0) + 1).tolist())
+            if before is not None:  # a sudden change would be a click
+                old = _mean(self._waiting[0][: self.step // 32], before)
+                mixed[0][: len(old)] += (old - mixed[0][: len(old)]) * np.linspace(1, 0, len(old))
+        self._weights, self._waiting = weights, []
+        return mixed
+
+
+class _Polarity:
+    """Which channels to invert, so that they add up where they would cancel."""
+
+    def __init__(self, channels: int) -> None:
+        self.signs = np.ones(channels)
+        self.total = np.zeros((channels, channels))  # each pair's covariances that were no accident
+        self.size = np.zeros((channels, channels))  # the same without their signs
+
+    def update(self, covariance: np.ndarray, points: int) -> None:
+        deviation, size = np.sqrt(covariance.diagonal()), np.abs(covariance)
+        full = deviation[:, None] * deviation
+        beyond_chance = size > min(0.98, 9 / points**0.5) * full
+        # Where two channels are each other's copy, their past does not matter.
+        kept = DECAY * (size <= 0.98 * full)
+        self.total = kept * self.total + covariance * beyond_chance
+        self.size = kept * self.size + size * beyond_chance
+        if self.total.min() >= 0 and self.signs.min() > 0:
+            return
+        for channel in range(1, len(self.signs)):
+            partner = np.abs(self.total[channel, :channel]).argmax()
+            total, size = self.total[channel, partner], self.size[channel, partner]
+            # Spaced microphones are in phase for some sounds and not for others. Those are left alone.
+            if total > 0 or total < -0.7 * size:
+                self.signs[channel] = self.signs[partner] * np.sign(total)
+
+
+class _Noise:
+    """Which channels to leave out: those with a much louder background that hides what another one shows.
+
+    A quiet background is not enough to prefer a channel, since one without a microphone is the quietest of all.
+    """
+
+    def __init__(self, channels: int) -> None:
+        self.usable = np.ones(channels, bool)
+        self.undecided = False
+        self.powers = np.full((MEMORY_STEPS, channels), np.inf)
+        self.levels: deque[np.ndarray] = deque(maxlen=MEMORY_STEPS)
+        self.shown = np.zeros(
+            (channels, channels)
+        )  # [i, j]: dB by which sounds stood out more in i than in j
+        self.prominence = 0.0
+        self.steps = 0
+
+    def update(self, step: np.ndarray, power: np.ndarray) -> None:
+        self.powers[self.steps % MEMORY_STEPS] = np.where(power > 0, power, np.inf)
+        self.steps += 1
+        background = self.powers.min(0)
+        noisier = (background > NOISIER * background[:, None]) & (power > 0)  # [i, j]: j than i
+        if not noisier.any():
+            self.usable[:], self.undecided = True, False
+            return
+        if power.min() > 0 or np.isinf(background[power == 0]).all():  # sound after a dropout is no event
+            self._gather(_band_levels(step))
+        hides = noisier & (self.shown > 10 * self.shown.T) & (power > 0)[:, None]
+        self.usable = ~(hides & ((self.shown > ENOUGH_DB) | ~self.usable)).any(0)
+        self.undecided = self.usable.all() and self.prominence < 4 * ENOUGH_DB
+
+    def _gather(self, levels: np.ndarray) -> None:
+        self.levels.append(levels)
+        past = np.concatenate(self.levels, 1)
+        background = np.partition(past, rank := past.shape[1] // 3, 1)[:, rank, None]
+        prominence = ((levels - background).max(2) - PROMINENT_DB).clip(0)  # (channels, frames)
+        self.shown = DECAY * self.shown + (prominence[:, None] - prominence - 3).clip(0).sum(2)
+        self.prominence += prominence.sum(1).max()
+
+
+def _band_levels(step: np.ndarray) -> np.ndarray:
+    """Decibels, (channels, 8 frames, bands). Each band has at least 16 bins, so that its level is steady."""
+    size = (len(step) - 1) // 8
+    frames = np.diff(_floats(step[: 8 * size + 1]).T).reshape(-1, 8, size)
+    power = (
+        np.abs(np.fft.rfft(frames * np.hanning(size).astype(np.float32), 2 ** (size - 1).bit_length())) ** 2
+    )
+    starts = 32 * (np.unique(np.geomspace(1, power.shape[2] // 32, 16).astype(int)) - 1)
+    return 10 * np.log10(np.add.reduceat(power, starts, 2) + 1e-20)
+
+
+def _full_scale(samples: np.ndarray) -> int:
+    return 2 ** (8 * samples.itemsize - 1) if samples.dtype.kind == "i" else 1
+
+
+def _floats(samples: np.ndarray) -> np.ndarray:
+    return np.multiply(samples, 1 / _full_scale(samples), dtype=np.float32)
+
+
+def _joined(blocks: list[np.ndarray]) -> np.ndarray:
+    alike = all(block.dtype == blocks[0].dtype for block in blocks)
+    return np.concatenate(blocks if alike else list(map(_floats, blocks)))
+
+
+def _mean(block: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The mean of the channels whose weight is 1 or -1."""
+    (first, sign), *others = [(block[:, i], weight) for i, weight in enumerate(weights.tolist()) if weight]
+    mono = first.astype(np.float32)
+    for channel, weight in others:
+        (np.add if weight == sign else np.subtract)(mono, channel, out=mono, dtype=np.float32)
+    if (scale := sign / (1 + len(others)) / _full_scale(block)) != 1:
+        mono *= np.float32(scale)
+    return mono
