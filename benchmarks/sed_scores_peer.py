@@ -1,6 +1,6 @@
-"""Print sed_scores_eval's PSDS1 and PSDS2, and the seconds that they took once the files were read.
+"""Print sed_scores_eval's PSDS1, PSDS2 and mpAUC, and the seconds that the first two took once the files were read.
 
-    $EARMARK_SED_SCORES_PYTHON benchmarks/sed_scores_peer.py REFERENCE.tsv SCORES/
+    $EARMARK_SED_SCORES_PYTHON benchmarks/sed_scores_peer.py REFERENCE.tsv SCORES/ [--mpauc]
 
 sed_scores_eval needs pandas < 3, so this runs in an environment of its own.
 """
@@ -15,7 +15,7 @@ from types import ModuleType
 if not find_spec("pkg_resources"):
     sys.modules["pkg_resources"] = ModuleType("pkg_resources")  # imported by a dependency, and never used
 
-from sed_scores_eval import intersection_based, io
+from sed_scores_eval import intersection_based, io, segment_based
 
 reference = io.read_ground_truth_events(sys.argv[1])
 scores = {path.stem: io.read_sed_scores(path) for path in Path(sys.argv[2]).glob("*.tsv")}
@@ -30,4 +30,8 @@ results = {
     name: float(intersection_based.psds(scores, reference, durations, **common, **settings)[0])
     for name, settings in scenarios.items()
 }
-print(json.dumps(results | {"seconds": time.perf_counter() - start}))
+results["seconds"] = time.perf_counter() - start
+if "--mpauc" in sys.argv:
+    areas, _ = segment_based.auroc(scores, reference, durations, segment_length=1.0, max_fpr=0.1)
+    results["mpauc"] = float(areas["mean"])
+print(json.dumps(results))

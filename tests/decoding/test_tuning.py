@@ -1,11 +1,15 @@
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
 from builders import wandering_scores
 
-from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding, TuningSet, choose
+from earmark.corpus.corpus import Event, Recording, Unknown
+from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding, choose
+from earmark.decoding.tuning_set import TuningSet
 from earmark.detector.detector import within
+from earmark.detector.predictions import tuning_set
 from earmark.errors import InputError
 from earmark.events import Spans
 from earmark.metrics.counts import f1
@@ -35,7 +39,7 @@ def test_tuning_finds_what_trying_every_decoder_finds(decoding):
     clean = [wandering_scores(40 + 7 * seed, 3, seed) for seed in range(8)]
     noisy = [0.7 * own + 0.3 * wandering_scores(len(own), 3, 99) for own in clean]
     durations = np.array([len(own) * 0.1 - 0.03 for own in clean])
-    tuning_set = TuningSet(
+    recordings = TuningSet(
         noisy, 0.1, durations, decoded(BOXES.untuned(CLASSES, 0.1), clean), CLASSES, SCORING
     )
     options, masks = decoding.options(CLASSES, 0.1), np.array([[True] * 8, [True, False] * 4])
@@ -43,10 +47,39 @@ def test_tuning_finds_what_trying_every_decoder_finds(decoding):
         decoding.decoder(dict(zip(options, map(list, rows), strict=True)))
         for rows in product(*options.values())
     ]
-    counts = np.array([tuning_set.counts(decoded(decoder, noisy)) for decoder in every])
-    for mask, decoder in zip(masks, decoding.tune(tuning_set, masks), strict=True):
-        reached = f1(tuning_set.counts(decoded(decoder, noisy))[mask].sum(0))
+    counts = np.array([recordings.counts(decoded(decoder, noisy)) for decoder in every])
+    for mask, decoder in zip(masks, decoding.tune(recordings, masks), strict=True):
+        reached = f1(recordings.counts(decoded(decoder, noisy))[mask].sum(0))
         assert reached == pytest.approx(f1(counts[:, mask].sum(1)).max(0))
+
+
+@pytest.mark.parametrize("metric", ["event_f1_macro", "segment_er", "psds1", "mpauc"])
+@pytest.mark.parametrize(
+    "labels", [dict(unknown=(Unknown(0, 10),)), dict(unknown=(Unknown(1, 9, "a"),)), dict(tags=("a",))]
+)
+def test_tuning_leaves_unknown_stretches_out(labels, metric):
+    """One event scores 0.6, and three that nobody labelled 0.8, which would make silence the best choice."""
+    labelled, unlabelled = np.zeros((2, 100, 2, 1), np.float32)
+    labelled[20:40], unlabelled[20:40] = 0.6, 0.8
+    first = Recording("first", Path(), 10, 8000, (Event(2, 4, "a"),))
+    part = first, *(Recording(name, Path(), 10, 8000, **labels) for name in "xyz")
+    scoring = Scoring.of("dcase2019", metric=metric)
+    recordings = tuning_set(part, [labelled, *[unlabelled] * 3], 0.1, ("a",), scoring)
+    decoding = BOXES.model_copy(update={"threshold": [0.9, 0.5], "step": 0.4, "merge": 2})
+    assert decoding.tune(recordings, np.ones((1, 4), bool))[0].threshold == (0.5,)
+    found = decoded(decoding.untuned(("a",), 0.1), recordings.outputs)
+    assert len(found.onset) == 4
+    assert f1(recordings.counts(found).sum(0)) == 1
+
+
+@pytest.mark.parametrize("metric", ["event_f1_macro", "segment_er", "psds1"])
+def test_points_are_tuned_on_as_onsets(metric):
+    outputs = np.zeros((100, 2, 1), np.float32)
+    outputs[25:33], outputs[60:70] = 0.6, 0.3
+    part = (Recording("drum", Path(), 10, 8000, (Event(2.5, 2.5, "a"),)),)
+    recordings = tuning_set(part, [outputs], 0.1, ("a",), Scoring.of("dcase2019", metric=metric))
+    decoding = BOXES.model_copy(update={"threshold": [0.9, 0.1, 0.5], "step": 0.4, "merge": 2})
+    assert decoding.tune(recordings, np.ones((1, 1), bool))[0].threshold == (0.5,)
 
 
 def test_a_rare_class_follows_the_others_and_a_common_one_its_own_evidence():

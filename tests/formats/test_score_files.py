@@ -47,7 +47,7 @@ def test_label_files_are_no_scores(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    "rows", ["", "0\t1\n", "0\t1\tnan\n", "0\t1\t0\n1\t2\tx\n", "0\t1\t0\n1\t5\t0\n5\t6\t0\n"]
+    "rows", ["", "0\t1\n", "0\t1\tnan\n", "0\t1\t0\n1\t2\tx\n", "0\t1\t0\n2\t3\t0\n3\t4\t0\n"]
 )
 def test_a_bad_table_is_named(tmp_path, rows):
     (tmp_path / "a.tsv").write_text("onset\toffset\tdog\n" + rows)

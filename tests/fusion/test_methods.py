@@ -6,10 +6,11 @@ import pytest
 from builders import RATE, bursts, detector, recording
 
 import earmark
-from earmark.corpus.corpus import Event
+from earmark.corpus.corpus import Event, Unknown
 from earmark.decoding.tuning import ThresholdDecoding
 from earmark.detector.file import save
 from earmark.errors import InputError
+from earmark.fusion.ensemble import Ensemble
 from earmark.fusion.methods import ClasswiseBest, ClasswiseWeighted, Mean
 from earmark.metrics.scoring import Scoring
 
@@ -81,6 +82,26 @@ def test_a_choice_is_never_scored_on_the_recordings_that_made_it(files, tmp_path
     honest, tuned = (predictions.scores(SCORING) for predictions in (result.validation, result.tuned))
     assert honest["method"] == "cross-fitted by recording"
     assert honest["event_f1_macro"] < tuned["event_f1_macro"] - 0.1
+
+
+@pytest.mark.parametrize("fusion", [BEST, ClasswiseWeighted(kind="classwise_weighted", decoding=DECODING)])
+def test_unknown_recordings_have_no_say(files, tmp_path, fusion):
+    part = labelled_by(files, tmp_path, lambda _, label: int(label != "a"))
+    masked = part[:2] + tuple(replace(r, events=(), unknown=(Unknown(0, r.duration),)) for r in part[2:])
+    members = {file: earmark.load(file) for file in files}
+    ours, cut_out = (fusion.fuse(members, recordings, SCORING) for recordings in (masked, part[:2]))
+    np.testing.assert_allclose(ours.detector.weights, cut_out.detector.weights)
+    assert ours.detector.decoder == cut_out.detector.decoder
+    assert ours.tuned.quick_scores(SCORING) == pytest.approx(cut_out.tuned.quick_scores(SCORING))
+
+
+@pytest.mark.parametrize(("stored", "used"), [(range(9), True), (range(8), True), (range(7), False)])
+def test_stored_events_are_used_only_if_they_cover_the_recordings(files, tmp_path, stored, used):
+    part = labelled_by(files, tmp_path, lambda *_: 1)
+    rows = "".join(f"{number}.wav\t1\t2\ta\n" for number in stored)
+    (tmp_path / "cross_fitted.tsv").write_text("filename\tonset\toffset\tevent_label\n" + rows)
+    events = Ensemble({tmp_path / "detector.safetensors": earmark.load(files[1])}, part, SCORING).events(0)
+    assert (events.onset.tolist() == [1] * 8) == used
 
 
 def test_members_for_other_data_are_refused(files, tmp_path):

@@ -5,9 +5,9 @@ from earmark.errors import InputError
 from earmark.events import Spans
 from earmark.metrics import counts
 from earmark.metrics.comparison import Comparison
-from earmark.metrics.evaluate import summarise
 from earmark.metrics.official import official_scores, psds_evaluator, psds_tables, sed_eval_metrics
 from earmark.metrics.scoring import INTERSECTION_F1, Scoring
+from earmark.metrics.summary import summarise
 
 DCASE2019 = Scoring.of("dcase2019")
 
@@ -44,11 +44,16 @@ def test_intersection_f1_equals_psds_eval(scene, seed):
     assert summarise(comparison, DCASE2019)["intersection_f1_macro"] == pytest.approx(expected)
 
 
-def test_official_scores_keep_the_tools_own_quirks(table):
+def test_official_scores_count_a_class_that_is_never_detected(table):
     reference = table(("x", 0, 1, "a"), ("x", 2, 3, "b"))
-    assert official_scores(Comparison.of(reference, reference[:1]), DCASE2019)[0]["event_f1_macro"] == 1
-    assert official_scores(Comparison.of(reference, reference[:0]), DCASE2019)[0]["event_f1_micro"] is None
-    alone = Comparison.of(reference[:1], reference[:1], durations={"x": 10})
+    half, nothing = (official_scores(Comparison.of(reference, reference[:n]), DCASE2019)[0] for n in (1, 0))
+    assert half["event_f1_macro"] == half["segment_f1_macro"] == 0.5
+    assert nothing["event_f1_micro"] == 0
+
+
+def test_official_psds_keeps_the_tools_quirk_with_one_class(table):
+    reference = table(("x", 0, 1, "a"))
+    alone = Comparison.of(reference, reference, durations={"x": 10})
     assert official_scores(alone, DCASE2019)[0]["psds1"] == 0
 
 
@@ -67,9 +72,9 @@ def test_one_long_chain_of_contested_events():
 
 
 def test_too_many_coinciding_events_are_refused():
-    heap = spans(np.zeros(8000), np.ones(8000))
+    pile = spans(np.zeros(8000), np.ones(8000))
     with pytest.raises(InputError, match="coincide"):
-        counts.event_counts(heap, heap, (1, 1), DCASE2019)
+        counts.event_counts(pile, pile, (1, 1), DCASE2019)
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pytest
 from earmark import InputError, evaluate
 from earmark.events import FrameScores
 from earmark.metrics.evaluate import score
-from earmark.metrics.measures import average_precision
 from earmark.metrics.printing import format_scores
+from earmark.metrics.ranking import average_precision
 from earmark.metrics.scoring import Scoring
 
 DOG, CAT = ("a.wav", 1.0, 2.0, "dog"), ("a.wav", 4.0, 6.0, "cat")

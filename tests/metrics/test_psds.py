@@ -111,9 +111,9 @@ def test_all_thresholds_equal_sed_scores_eval(scene, noisy_scores, tmp_path):
         frames.to_csv(tmp_path / "scores" / name.replace(".wav", ".tsv"), sep="\t", index=False)
     peer = Path(__file__).parents[2] / "benchmarks" / "sed_scores_peer.py"
     command = [os.environ["EARMARK_SED_SCORES_PYTHON"], peer, tmp_path / "reference.tsv", tmp_path / "scores"]
-    theirs = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
-    ours = evaluate(reference, scores)
-    for key in SCENARIOS:
+    theirs = json.loads(subprocess.run([*command, "--mpauc"], check=True, capture_output=True).stdout)
+    ours = evaluate(reference, scores, protocol="dcase2024")
+    for key in *SCENARIOS, "mpauc":
         assert 0.05 < ours[key] == pytest.approx(theirs[key], abs=1e-6)
 
 

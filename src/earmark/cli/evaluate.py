@@ -22,8 +22,9 @@ def main(argv: list[str]) -> int:
     from earmark.formats.labels import read_durations
     from earmark.metrics.evaluate import compare
     from earmark.metrics.printing import format_notes, format_scores
+    from earmark.metrics.score_notes import notes
     from earmark.metrics.scoring import Scoring
-    from earmark.metrics.summary import notes, summarise
+    from earmark.metrics.summary import summarise
 
     scoring = Scoring.of(args.protocol, collar=args.collar)
     reference, detections = _read(args)
@@ -37,7 +38,7 @@ def main(argv: list[str]) -> int:
         scores = summarise(comparison, scoring, args.intervals)
         text = format_scores(scores)
     print(json.dumps(scores, indent=2) if args.json else text)
-    if (args.json or args.official) and (said := notes(comparison)):
+    if (args.json or args.official) and (said := notes(comparison, scoring)):
         print(format_notes(said), file=sys.stderr)
     return 0
 

@@ -2,8 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 from math import prod
 from typing import Literal, Self, TypeAlias, TypeVar
@@ -13,54 +11,16 @@ from pydantic import Field, model_validator
 
 from earmark.decoding.boxes import BoxDecoder, Ratio, box_scores, step_halves
 from earmark.decoding.decoder import Decoder
-from earmark.decoding.runs import Runs
 from earmark.decoding.threshold import Score, Seconds, ThresholdDecoder, events_in, half_width, median_filter
+from earmark.decoding.tuning_set import TuningSet
 from earmark.errors import InputError
 from earmark.events import Spans
-from earmark.metrics.counts import class_counts, class_merit
+from earmark.metrics.counts import class_merit
 from earmark.metrics.scoring import Scoring
 from earmark.settings import Settings, Text
 
 MOST_CANDIDATES = 100_000
 AUTO_FRAMES = {"median": (0, 3, 7, 15), "gap": (0, 8), "step": (2, 4, 8, 16, 32)}  # what `auto` tunes over
-
-
-@dataclass(frozen=True)
-class TuningSet:
-    """A model's outputs (frames, outputs, classes) for labelled recordings, and what to score them by."""
-
-    outputs: Sequence[np.ndarray]
-    hop: float
-    durations: np.ndarray
-    reference: Spans
-    classes: tuple[str, ...]
-    scoring: Scoring
-
-    @cached_property
-    def starts(self) -> np.ndarray:
-        """Each recording's first frame when they lie end to end, with one silent frame after each."""
-        return np.cumsum([0, *(len(outputs) + 1 for outputs in self.outputs)])
-
-    def end_to_end(self, curves: Sequence[np.ndarray]) -> np.ndarray:
-        silent = np.zeros_like(curves[0][:1])
-        return np.concatenate([piece for curve in curves for piece in (curve, silent)])
-
-    def runs(self, curves: np.ndarray, thresholds: np.ndarray) -> Runs:
-        """The runs of curves that lie end to end, with class * recordings + recording as their channel."""
-        runs = Runs.over(curves, thresholds)
-        recording = np.searchsorted(self.starts, runs.start, "right") - 1
-        first = self.starts[recording]
-        channel = runs.channel * len(self.outputs) + recording
-        return Runs(channel, runs.start - first, runs.stop - first, runs.peak, runs.peak_at - first)
-
-    def spans(self, runs: Runs) -> Spans:
-        label, recording = np.divmod(runs.channel, len(self.outputs))
-        offset = np.minimum(runs.stop * self.hop, self.durations[recording])
-        return Spans(recording, label, (runs.start * self.hop).round(6), offset.round(6), runs.peak)
-
-    def counts(self, detections: Spans) -> np.ndarray:
-        """(recordings, classes, 3)"""
-        return class_counts(self.reference, detections, (len(self.outputs), len(self.classes)), self.scoring)
 
 
 def choose(counts: np.ndarray, scoring: Scoring, caution: float = 0) -> np.ndarray:

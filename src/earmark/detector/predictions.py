@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from earmark.corpus.corpus import Part, reference
-from earmark.decoding.tuning import TuningSet
+from earmark.corpus.corpus import Part
+from earmark.decoding.tuning_set import TuningSet, numbered_labels, timed_reference
 from earmark.detector.detector import Detector, Outputs
 from earmark.detector.outputs import part_outputs
 from earmark.events import FrameScores, Spans
-from earmark.metrics.evaluate import score
+from earmark.metrics.comparison import Comparison
 from earmark.metrics.scoring import Scoring
+from earmark.metrics.summary import OVERALL_KEYS, summarise
 
 HELD_OUT = "held out"
 CROSS_FITTED = "cross-fitted by recording"
@@ -29,19 +30,42 @@ class Predictions:
 
     @classmethod
     def of(cls, part: Part, outputs: Sequence[Outputs], detectors: Sequence[Detector], method: str) -> Self:
-        """Judge each recording's outputs with its own detector: the same for all, or that of its fold."""
+        """Decode each recording's outputs with its own detector: the same for all, or that of its fold."""
         spans, frame_scores = [], {}
-        for number, (recording, heard, detector) in enumerate(zip(part, outputs, detectors, strict=True)):
-            found, frame_scores[recording.name] = detector.decode(heard, recording.duration)
+        for number, (recording, own, detector) in enumerate(zip(part, outputs, detectors, strict=True)):
+            found, frame_scores[recording.name] = detector.decode(own, recording.duration)
             spans.append(found._replace(recording=found.recording + number))
         return cls(
             part, Spans.join(spans).table([r.name for r in part], detectors[0].classes), frame_scores, method
         )
 
+    def comparison(self) -> Comparison:
+        """The predictions beside the part's labels, without its unknown stretches. Names need no matching."""
+        names = [recording.name for recording in self.part]
+        labelled = {label for recording in self.part for label in recording.labels}
+        classes = sorted(labelled.union(self.events["event_label"].dropna().unique()))
+        labels, stretches = numbered_labels(self.part, classes)
+        return Comparison(
+            names=names,
+            classes=classes,
+            reference=labels,
+            detections=Spans.from_table(self.events, names, classes),
+            has_confidences="confidence" in self.events,
+            operating_points=[],
+            frame_scores=[self.frame_scores.get(name) for name in names] if self.frame_scores else [],
+            durations=np.array([recording.duration for recording in self.part], float),
+            covered=len(names),
+            unlisted=[],
+            respelled={},
+        ).leaving_out(stretches)
+
     def scores(self, scoring: Scoring) -> dict[str, Any]:
-        durations = {recording.name: recording.duration for recording in self.part}
-        scores = score(reference(self.part), self.events, scoring, durations, self.frame_scores)
-        return scores | {"method": self.method}
+        return summarise(self.comparison(), scoring) | {"method": self.method}
+
+    def quick_scores(self, scoring: Scoring) -> dict[str, float]:
+        """The overall scores that are defined, ready to be logged."""
+        scores = self.scores(scoring)
+        return {key: scores[key] for key in OVERALL_KEYS if scores[key] is not None}
 
 
 @dataclass(frozen=True)
@@ -67,8 +91,10 @@ class FitResult:
 def tuning_set(
     part: Part, outputs: Iterable[Any], hop: float, classes: tuple[str, ...], scoring: Scoring
 ) -> TuningSet:
-    events = Spans.from_table(reference(part), [r.name for r in part], classes)
-    return TuningSet(list(outputs), hop, np.array([r.duration for r in part]), events, classes, scoring)
+    events, unknown = timed_reference(part, classes)
+    return TuningSet(
+        list(outputs), hop, np.array([r.duration for r in part]), events, classes, scoring, unknown
+    )
 
 
 def held_out(detector: Detector, part: Part) -> Predictions:

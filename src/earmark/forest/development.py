@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from earmark.corpus.corpus import Corpus, Part, reference
+from earmark.corpus.corpus import Corpus, Part
 from earmark.corpus.split import subsets
 from earmark.data.store import Store
-from earmark.events import Spans
+from earmark.decoding.tuning_set import timed_reference
 from earmark.forest.forest import Forest, Trees
 from earmark.forest.peak_search import ALPHAS, BETAS, Grid, PeakDecoding
 from earmark.forest.recipe import ForestRecipe
@@ -19,7 +19,7 @@ OFF = -1.0  # in place of β
 
 
 class Plan(NamedTuple):
-    """The validation part, heard by the final forest; or all official folds, each heard by a forest of its own."""
+    """The validation part with the final forest, or else all official folds, each with a forest of its own."""
 
     part: Part
     unheard: tuple[frozenset[str], ...]  # what each forest must not train on. The final one comes first
@@ -43,7 +43,7 @@ class Development:
     def __init__(self, plan: Plan, forest: Forest, classes: Sequence[str]) -> None:
         self.plan, self.half_width, self.hop = plan, forest.half_width, forest.hop / forest.sample_rate
         self.durations = np.array([recording.duration for recording in plan.part])
-        self.events = Spans.from_table(reference(plan.part), [r.name for r in plan.part], classes)
+        self.events, self.unknown = timed_reference(plan.part, classes)
         store = Store(plan.part, forest.sample_rate)
         self.features = [
             x.numpy() for x in FrontEnd(forest.cepstra).hear([store[i] for i in range(len(store))])
@@ -66,8 +66,8 @@ class Development:
         alphas = ALPHAS if recipe.alpha is None else np.array([recipe.alpha])
         betas = BETAS if recipe.beta is None else np.array([recipe.beta])
         votes = [self.votes(number, trees, alphas) for number in range(len(self.features))]
-        events = self.events.take(self.events.label == label)
-        grid = Grid.of(votes, betas, events, self.durations, self.hop, longest, scoring)
+        events, unknown = (spans.take(spans.label == label) for spans in (self.events, self.unknown))
+        grid = Grid.of(votes, betas, events, self.durations, self.hop, longest, scoring, unknown)
         rules = rules.model_copy(update={"ignorance": rules.ignorance and recipe.beta is None})
         best = (grid.best(subset, scoring, rules) for subset in self.plan.subsets)
         # A given β over 1 is the paper's way to switch a class off.

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field
 
-from earmark.events import Spans
+from earmark.events import NO_SPANS, Spans
 from earmark.forest.peaks import pair, peaks_over
 from earmark.metrics.counts import class_counts, class_merit
 from earmark.metrics.scoring import Scoring
+from earmark.metrics.timeline import merged
 from earmark.settings import Settings
 
 ALPHAS = np.arange(21) / 20
@@ -40,15 +41,18 @@ class Grid(NamedTuple):
         hop: float,
         longest: float,
         scoring: Scoring,
+        unknown: Spans = NO_SPANS,
     ) -> Self:
-        """From each recording's votes (α, 2, frames) and the class's reference events."""
+        """From each recording's votes (α, 2, frames) and the class's reference events and unknown time."""
         highest = np.max([own.max(2) for own in votes], 0)
         scale = np.where(highest > 0, highest, np.float32(1))
         # Recordings lie end to end with a silent frame between, and each β is counted as a class of its own.
         starts = np.cumsum([0, *(own.shape[2] + 1 for own in votes)])
-        copies = Spans.join(
-            reference._replace(label=np.full_like(reference.label, b)) for b in range(len(betas))
+        events, stretches = (
+            Spans.join(spans._replace(label=np.full_like(spans.label, b)) for b in range(len(betas)))
+            for spans in (reference, unknown)
         )
+        stretches = merged(stretches, len(betas))
         curves, counts = np.zeros((2, starts[-1]), np.float32), []
         for gate in range(len(scale)):
             for start, own in zip(starts, votes, strict=False):
@@ -63,7 +67,8 @@ class Grid(NamedTuple):
             beta, recording = np.divmod(found.label, len(votes))
             offset = np.minimum(found.offset, durations[recording]).round(6)
             found = Spans(recording, beta, found.onset.round(6), offset, found.confidence)
-            counts.append(class_counts(copies, found, (len(votes), len(betas)), scoring).transpose(1, 0, 2))
+            counted = class_counts(events, found, (len(votes), len(betas)), scoring, stretches)
+            counts.append(counted.transpose(1, 0, 2))
         return cls(np.stack(counts), scale)
 
     def best(self, recordings: np.ndarray, scoring: Scoring, rules: PeakDecoding) -> tuple[int, int | None]:

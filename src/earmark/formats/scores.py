@@ -6,9 +6,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from earmark.errors import InputError
-from earmark.events import FrameScores
+from earmark.events import FRAME_RULE, FrameScores, first_bad_frame
 from earmark.formats import limits
 from earmark.formats.atomic import atomic
 from earmark.formats.cells import protect, split_line, to_number, to_text
@@ -18,7 +19,6 @@ from earmark.formats.walk import find_files
 
 _TIMES = ["onset", "offset"]
 _LABEL_TITLES = {"event_label", "label", "class", "species", "filename", "confidence"}
-_GRID_TOLERANCE = 1.01e-3  # other programs round times to the millisecond
 
 
 @contextmanager
@@ -100,11 +100,11 @@ def _read(path: Path) -> FrameScores:
             raise InputError("the header and the rows differ in width")
     except (OSError, ValueError, csv.Error) as error:
         raise InputError(f"{path}: not a table of frame scores ({error}).") from None
-    onsets, duration = table[:, 0], float(table[-1, 1])
-    hop = float(onsets[-1] / (len(table) - 1)) if len(table) > 1 else duration
-    wrong = ~np.isfinite(table).all(1) | (np.abs(onsets - np.arange(len(table)) * hop) > _GRID_TOLERANCE)
-    if wrong.any() or hop <= 0:
-        raise InputError(
-            f"{path}, line {wrong.argmax() + 2}: scores must be finite, in frames of one length from 0 s on."
+    if (row := first_bad_frame(table)) is not None:
+        raise InputError(f"{path}, line {row + 2}: {FRAME_RULE}")
+    try:
+        return FrameScores.from_table(
+            pd.DataFrame(table, columns=[*_TIMES, *map(to_text, titles[2:])], copy=False)
         )
-    return FrameScores(table[:, 2:], hop, duration, tuple(map(to_text, titles[2:])))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

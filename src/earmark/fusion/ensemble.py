@@ -1,6 +1,6 @@
 """A fusion's members side by side, with what each finds in the validation recordings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from earmark.corpus.corpus import Part, reference
+from earmark.corpus.corpus import Part
 from earmark.decoding.decoder import Decoder
+from earmark.decoding.tuning_set import timed_reference
 from earmark.detector.detector import Detector, Reader
-from earmark.detector.file import FILE_NAME, load
+from earmark.detector.file import FILE_NAME
 from earmark.detector.fused import Fused, covering, frame_count
 from earmark.detector.outputs import part_outputs
 from earmark.detector.predictions import FitResult
@@ -50,30 +51,34 @@ class Ensemble:
 
     knows    whether a member has a class, (members, classes)
     places   for each member, where its classes stand among all
-    decoded   for each recording, each member's events and frame scores, under its replay
+    decoded  for each recording, each member's events and frame scores, under its replay
     """
 
-    def __init__(self, files: Sequence[Path], part: Part, scoring: Scoring) -> None:
-        self.files, self.part, self.scoring = files, part, scoring
-        self.members: list[Detector] = [load(file) for file in files]
+    def __init__(self, members: Mapping[Path, Detector], part: Part, scoring: Scoring) -> None:
+        self.files, self.members, self.part, self.scoring = (
+            list(members),
+            list(members.values()),
+            part,
+            scoring,
+        )
         self.classes = tuple(sorted({name for member in self.members for name in member.classes}))
         self.knows = np.array([np.isin(self.classes, member.classes) for member in self.members])
         self.places = [np.searchsorted(self.classes, member.classes) for member in self.members]
         self.hops = np.array([member.hop for member in self.members])
-        self.reference = Spans.from_table(reference(part), [r.name for r in part], self.classes)
+        self.reference, self.unknown = timed_reference(part, self.classes)
         if len(self.reference.label) == 0:
             raise InputError(
                 f"The validation part has no event of the members' classes ({', '.join(self.classes)}). "
                 "Give the data that they were trained for."
             )
         self.replays = [Replay(member) for member in self.members]
-        heard = part_outputs((model for member in self.members for model in member.models), part)
+        all_outputs = part_outputs((model for member in self.members for model in member.models), part)
         self.decoded: list[Any] = [
             {
                 r: m.decode(outputs, recording.duration)
                 for r, m in zip(self.replays, self.members, strict=True)
             }
-            for recording, outputs in zip(part, heard, strict=True)
+            for recording, outputs in zip(part, all_outputs, strict=True)
         ]
         self._stacks: dict[float, list[np.ndarray]] = {}
 
@@ -82,7 +87,7 @@ class Ensemble:
         file, names = self.files[number], [recording.name for recording in self.part]
         if file.name == FILE_NAME and (stored := file.with_name(VALIDATION_EVENTS)).is_file():
             table = read_events(stored)
-            if set(table["filename"]) == set(names):
+            if set(table["filename"]) >= set(names):
                 return Spans.from_table(table, names, self.classes)
         found = (decoded[self.replays[number]][0] for decoded in self.decoded)
         spans = Spans.join(own._replace(recording=own.recording + i) for i, own in enumerate(found))
@@ -90,7 +95,8 @@ class Ensemble:
 
     def counts(self, events: Spans) -> np.ndarray:
         """(recordings, classes, 3)"""
-        return class_counts(self.reference, events, (len(self.part), len(self.classes)), self.scoring)
+        shape = len(self.part), len(self.classes)
+        return class_counts(self.reference, events, shape, self.scoring, self.unknown)
 
     def scores(self, hop: float) -> list[np.ndarray]:
         """For each recording, the members' scores on frames of that hop: (members, frames, classes)."""

@@ -1,7 +1,7 @@
 """The ways to fuse detectors. Each chooses on all validation recordings, and again without each fold."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,6 +14,8 @@ from earmark.corpus.corpus import Part
 from earmark.corpus.split import subsets
 from earmark.decoding.decoder import Decoder
 from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding
+from earmark.detector.detector import Detector
+from earmark.detector.file import load
 from earmark.detector.fused import as_outputs
 from earmark.detector.predictions import FitResult, tuning_set
 from earmark.events import Spans
@@ -30,8 +32,13 @@ class NoFusion(Settings):
 
 
 class Fusion(Settings):
-    def fuse(self, files: Sequence[Path], part: Part, scoring: Scoring) -> FitResult:
-        return self.search(Ensemble(files, part, scoring), subsets(len(part)))
+    def fuse(
+        self, members: Mapping[Path, Detector] | Sequence[Path], part: Part, scoring: Scoring
+    ) -> FitResult:
+        """Fuse detectors, each given under its file, as suits these recordings."""
+        if not isinstance(members, Mapping):
+            members = {file: load(file) for file in members}
+        return self.search(Ensemble(members, part, scoring), subsets(len(part)))
 
     @abstractmethod
     def search(self, ensemble: Ensemble, masks: np.ndarray) -> FitResult:
@@ -72,8 +79,8 @@ class Blend(Fusion):
             hop = ensemble.hops[own.any(1)].min().item()  # that of the finest member in use
             shares = own.astype(np.float32)
             blended = (as_outputs(np.einsum("mfc,mc->fc", stack, shares)) for stack in ensemble.scores(hop))
-            heard = tuning_set(ensemble.part, blended, hop, ensemble.classes, ensemble.scoring)
-            decoders += self.decoding.tune(heard, mask[None])
+            recordings = tuning_set(ensemble.part, blended, hop, ensemble.classes, ensemble.scoring)
+            decoders += self.decoding.tune(recordings, mask[None])
         return ensemble.conclude(weights, decoders)
 
 
@@ -96,18 +103,28 @@ class ClasswiseWeighted(Blend):
         members, classes = ensemble.knows.shape
         hop = ensemble.hops.min().item()
         stacks = ensemble.scores(hop)
-        targets = [np.zeros_like(stack[:1]) for stack in stacks]
-        for recording, label, onset, offset, _ in zip(*ensemble.reference, strict=True):
-            targets[recording][0, round(onset / hop) : round(offset / hop), label] = 1
+        targets, unknown = (_frames(spans, stacks, hop) for spans in (ensemble.reference, ensemble.unknown))
         grams = np.zeros((len(masks), classes, members + 1, members + 1))
-        for stack, target, used in zip(stacks, targets, masks.T, strict=True):
-            columns = np.ascontiguousarray(np.concatenate([stack, target]).transpose(2, 0, 1))
+        for stack, target, left_out, used in zip(stacks, targets, unknown, masks.T, strict=True):
+            known = np.concatenate([stack, target[None]]) * (target | ~left_out)
+            columns = np.ascontiguousarray(known.transpose(2, 0, 1))
             grams[used] += columns @ columns.transpose(0, 2, 1)
         fitted = np.array([[_fit(gram) for gram in subset] for subset in grams]).transpose(0, 2, 1)
         # A class without events gets the mean.
         fitted = np.where(fitted.any(1, keepdims=True), fitted, ensemble.knows)
         fitted *= fitted >= SMALLEST_WEIGHT * fitted.max(1, keepdims=True)
         return fitted / fitted.sum(1, keepdims=True)
+
+
+def _frames(spans: Spans, stacks: list[np.ndarray], hop: float) -> list[np.ndarray]:
+    """For each recording, the frames that the spans cover, (frames, classes). A point covers the one it lies in."""
+    covered = [np.zeros(stack.shape[1:], bool) for stack in stacks]
+    for recording, label, onset, offset, _ in zip(*spans, strict=True):
+        first, stop = round(onset / hop), round(min(offset / hop, len(covered[recording])))
+        if offset == onset:
+            first, stop = int(onset / hop), int(onset / hop) + 1
+        covered[recording][first:stop, label] = True
+    return covered
 
 
 def _fit(gram: np.ndarray) -> np.ndarray:

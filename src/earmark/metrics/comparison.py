@@ -1,7 +1,7 @@
 """A reference and a system's output, with recordings and classes matched and numbered."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from earmark.errors import InputError
-from earmark.events import FrameScores, Spans
-from earmark.metrics.inputs import MAX_SECONDS, check_ends, check_frame_scores, checked_table
+from earmark.events import NO_SPANS, FrameScores, Spans
+from earmark.metrics.inputs import MAX_SECONDS, check_ends, checked_stretches, checked_table
 from earmark.metrics.numbering import Classes, Recordings, recording_numbers
 from earmark.metrics.psds import Truth
 from earmark.metrics.timeline import merged
+from earmark.metrics.unknown import EVERY_CLASS, known_parts, unknown_time
 
 MAX_CELLS = 50_000_000  # recordings × classes
 
@@ -25,7 +26,7 @@ class Comparison:
     names: list[str]
     classes: list[str]
     reference: Spans
-    detections: Spans | None
+    detections: Spans | None  # their parts outside `unknown`
     has_confidences: bool
     operating_points: list[Spans]
     frame_scores: list[FrameScores | None]  # empty, or one for each recording, with classes as spelled here
@@ -33,6 +34,9 @@ class Comparison:
     covered: int  # the recordings that the system's output names
     unlisted: list[str]  # the files of the system's output that the reference lacks
     respelled: dict[str, str]
+    unknown: Spans = NO_SPANS  # for each class, the time left out. An offset is inf at the recording's end
+    uncut: Spans = NO_SPANS  # the detections before that time was left out, if any was
+    remarks: tuple[str, ...] = ()  # notes on how the inputs were read
 
     @classmethod
     def of(
@@ -42,17 +46,19 @@ class Comparison:
         operating_points: Sequence[pd.DataFrame] = (),
         frame_scores: Mapping[str, FrameScores] | None = None,
         durations: Mapping[str, float] | None = None,
+        unknown: pd.DataFrame | None = None,
+        keep_case: bool = False,
     ) -> Self:
-        """`operating_points` count only without `detections`."""
+        """`operating_points` count only without `detections`. An `unknown` row without a label holds for all."""
         frame_scores = frame_scores or {}
-        check_frame_scores(frame_scores)
+        unknown = checked_stretches(pd.DataFrame() if unknown is None else unknown)
         reference = checked_table(reference, "the reference")
         if reference.empty:
             raise InputError("The reference lists no recording. Check that it is the right table.")
         outputs = operating_points if detections is None else [detections]
         tables = [checked_table(table, "the detections") for table in outputs]
         recordings = Recordings.of(reference, tables, frame_scores)
-        classes = Classes.of(reference, tables, frame_scores)
+        classes = Classes.of(reference, tables, frame_scores, unknown, keep_case)
         if len(recordings.names) * len(classes.names) > MAX_CELLS:
             raise InputError(
                 f"{len(recordings.names):,} recordings × {len(classes.names):,} classes is over the limit of "
@@ -65,7 +71,9 @@ class Comparison:
         for name, own in frame_scores.items():
             if name in recordings.given:
                 spelled = tuple(map(classes.spelling.__getitem__, own.classes))
-                scores[recordings.given[name]] = FrameScores(own.values, own.hop, own.duration, spelled)
+                scores[recordings.given[name]] = (
+                    own if spelled == own.classes else replace(own, classes=spelled)
+                )
 
         seconds = _durations(recordings, durations or {}, scores)
         if seconds is not None:
@@ -87,6 +95,24 @@ class Comparison:
             covered=len(set(recordings.given.values())),
             unlisted=recordings.unlisted,
             respelled={label: known for label, known in classes.spelling.items() if label != known},
+        ).leaving_out(_stretches(unknown, recordings.names, classes.numbers))
+
+    def leaving_out(self, stretches: Spans) -> Self:
+        """The comparison without these unknown stretches."""
+        classes = len(self.classes)
+        unknown = unknown_time(stretches, self.reference, classes, self.durations)
+        if len(unknown.onset) == 0:
+            return self
+
+        def known(spans: Spans) -> Spans:
+            return known_parts(spans, unknown, self.reference, classes)
+
+        return replace(
+            self,
+            unknown=unknown,
+            uncut=NO_SPANS if self.detections is None else self.detections,
+            detections=None if self.detections is None else known(self.detections),
+            operating_points=[known(point) for point in self.operating_points],
         )
 
     @property
@@ -95,8 +121,15 @@ class Comparison:
 
     @cached_property
     def strong(self) -> np.ndarray:
-        """Which recordings have times for all of their labels. Only those enter the scores that need times."""
-        return np.bincount(self.reference.recording, np.isnan(self.reference.onset), len(self.names)) == 0
+        """Which recordings enter the scores that need times: all but those that have only tags."""
+        is_tag, recording = np.isnan(self.reference.onset), self.reference.recording
+        tags, events = (np.bincount(recording[own], minlength=len(self.names)) for own in (is_tag, ~is_tag))
+        return (tags == 0) | (events > 0)
+
+    @cached_property
+    def tags(self) -> Spans:
+        """The reference's labels without times."""
+        return self.reference.take(np.isnan(self.reference.onset))
 
     def in_time(self, spans: Spans) -> Spans:
         """The events that the scores with times count."""
@@ -108,7 +141,7 @@ class Comparison:
         events = merged(self.in_time(self.reference), len(self.classes))
         if self.durations is None or len(events.onset) == 0:
             return None
-        return Truth(events, self.durations * self.strong, len(self.classes))
+        return Truth(events, self.durations * self.strong, len(self.classes), self.unknown)
 
     @cached_property
     def columns(self) -> list[np.ndarray]:
@@ -140,6 +173,16 @@ def _spans(table: pd.DataFrame, recordings: dict[str, int], labels: dict[str, in
         table["confidence"].to_numpy() if "confidence" in table else np.ones(len(table)),
     )
     return spans.take((spans.recording >= 0) & (spans.label >= 0))
+
+
+def _stretches(table: pd.DataFrame, names: list[str], labels: dict[str, int]) -> Spans:
+    if table.empty:
+        return NO_SPANS
+    recordings = recording_numbers(map(str, table["filename"].unique()), names, distinct=False)
+    every = table["event_label"].isna()
+    common = _spans(table[every].assign(event_label=""), recordings, {"": 0})
+    common = common._replace(label=np.full(len(common.label), EVERY_CLASS))
+    return Spans.join([common, _spans(table[~every], recordings, labels)])
 
 
 def _durations(

@@ -9,7 +9,6 @@ import pandas as pd
 from earmark.errors import InputError
 from earmark.events import FrameScores, Spans
 from earmark.metrics.comparison import Comparison
-from earmark.metrics.inputs import check_frame_scores
 from earmark.metrics.scoring import Scoring
 from earmark.metrics.summary import summarise
 
@@ -41,10 +40,11 @@ def score(
     scoring: Scoring,
     durations: Mapping[str, float],
     frame_scores: Mapping[str, FrameScores] | None = None,
+    unknown: pd.DataFrame | None = None,
 ) -> dict[str, Any]:
     """Score a detector's own events, with PSDS and mAP from its frame scores where they are given."""
     return summarise(
-        Comparison.of(reference, detections, (), frame_scores, durations), scoring, intervals=False
+        Comparison.of(reference, detections, (), frame_scores, durations, unknown), scoring, intervals=False
     )
 
 
@@ -53,7 +53,6 @@ def compare(
 ) -> Comparison:
     """Line up any kind of system output with the reference."""
     if isinstance(detections, Mapping):
-        check_frame_scores(detections)
         if not np.isfinite(threshold):
             raise InputError(f"The threshold is {threshold}. Give a number, such as 0.5.")
         return Comparison.of(reference, _events_over(detections, threshold), (), detections, durations)

@@ -1,12 +1,10 @@
 """Checks on what is to be scored. Tables and arrays that were made in Python have met no reader's checks."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 
 from earmark.errors import InputError
-from earmark.events import COLUMNS, FrameScores
+from earmark.events import COLUMNS
 from earmark.formats import limits
 
 MAX_SECONDS = limits.RECORDING_HOURS * 3600
@@ -37,12 +35,16 @@ def checked_table(table: pd.DataFrame, role: str) -> pd.DataFrame:
     return table
 
 
-def check_frame_scores(frame_scores: Mapping[str, FrameScores]) -> None:
-    for name, scores in frame_scores.items():
-        if not isinstance(scores, FrameScores):
-            raise InputError("Detections given by file name must be FrameScores. Join event tables into one.")
-        if scores.values.shape[1:] != (len(scores.classes),) or not np.isfinite(scores.values).all():
-            raise InputError(f"The frame scores of {name} must be finite numbers, (frames, classes).")
+def checked_stretches(table: pd.DataFrame) -> pd.DataFrame:
+    """Unknown stretches with their times as floats. They need no label, and may last for ever."""
+    table = table.reindex(columns=COLUMNS).astype({"onset": float, "offset": float})
+    bad = table["filename"].isna() | ~((table["onset"] >= 0) & (table["onset"] <= table["offset"]))
+    if bad.any():
+        raise InputError(
+            f"{_first(table, bad.to_numpy(), 'the unknown stretches')} is no stretch. "
+            "It needs a file name and 0 <= onset <= offset."
+        )
+    return table
 
 
 def check_ends(reference: pd.DataFrame, durations: np.ndarray) -> None:

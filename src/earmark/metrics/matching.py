@@ -5,7 +5,7 @@ import pandas as pd
 
 from earmark.events import Spans
 from earmark.metrics.scoring import Scoring
-from earmark.metrics.timeline import lanes, pairs, places
+from earmark.metrics.timeline import cells, pairs, places
 
 FREE = -1
 
@@ -15,7 +15,7 @@ def matches(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The indices of the events and detections in a largest one-to-one pairing within each class."""
     event, detection = _within_collar(
-        reference, lanes(reference, classes), detections, lanes(detections, classes), scoring
+        reference, cells(reference, classes), detections, cells(detections, classes), scoring
     )
     alone = (np.bincount(event)[event] == 1) & (np.bincount(detection)[detection] == 1)
     if alone.all():
@@ -40,12 +40,16 @@ def substitutions(missed: Spans, false: Spans, scoring: Scoring) -> np.ndarray:
 
 
 def _within_collar(
-    reference: Spans, event_lane: np.ndarray, detections: Spans, detection_lane: np.ndarray, scoring: Scoring
+    reference: Spans,
+    event_group: np.ndarray,
+    detections: Spans,
+    detection_group: np.ndarray,
+    scoring: Scoring,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The indices of every event and detection that share a lane and fit in time."""
-    onsets = places(event_lane, reference.onset)
+    """The indices of every event and detection that share a group and fit in time."""
+    onsets = places(event_group, reference.onset)
     order = np.argsort(onsets, kind="stable")
-    onsets, wanted = onsets[order], places(detection_lane, detections.onset)
+    onsets, wanted = onsets[order], places(detection_group, detections.onset)
     # The search is a little wide: sed_eval's own comparison, rounding included, decides below.
     reach = 1j * (scoring.collar + 1e-6)
     detection, rank = pairs(np.searchsorted(onsets, wanted - reach), np.searchsorted(onsets, wanted + reach))
@@ -54,7 +58,8 @@ def _within_collar(
     fits = np.abs(onset - detections.onset[detection]) <= scoring.collar
     if scoring.offset_share is not None:
         slack = np.maximum(scoring.collar, scoring.offset_share * (offset - onset))
-        fits &= np.abs(offset - detections.offset[detection]) <= slack
+        # A point label marks an onset, and says nothing of where the sound ends.
+        fits &= (np.abs(offset - detections.offset[detection]) <= slack) | (offset == onset)
     return event[fits], detection[fits]
 
 

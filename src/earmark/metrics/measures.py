@@ -23,6 +23,8 @@ def recording_counts(comparison: Comparison, detections: Spans, scoring: Scoring
     shape = comparison.shape
     both = comparison.in_time(comparison.reference), comparison.in_time(detections)
     actual, tagged = (counts.tally(spans, shape) > 0 for spans in (comparison.reference, detections))
+    # Where a tag does not say when its class sounds, a detection at any time is right.
+    tagged |= (counts.tally(comparison.tags, shape) > 0) & (counts.tally(comparison.uncut, shape) > 0)
     return {
         "event": counts.event_counts(*both, shape, scoring),
         "segment": counts.segment_counts(*both, shape, scoring),
@@ -52,33 +54,6 @@ def count_measures(
                 weights @ errors[kind](*both, comparison.shape, scoring), actual.sum(1)
             )
     return overall, by_class
-
-
-def ranking_measures(comparison: Comparison, weights: np.ndarray) -> tuple[Measures, Measures]:
-    """Average precision of tagging. A clip's score is its highest frame score or confidence."""
-    clips = np.full(comparison.shape, -np.inf)
-    if comparison.frame_scores:
-        for row, scores, column in zip(clips, comparison.frame_scores, comparison.columns, strict=True):
-            if scores and scores.values.size:
-                row[column >= 0] = scores.values.T[column[column >= 0]].max(1)
-    elif (found := comparison.detections) is not None and comparison.has_confidences:
-        np.maximum.at(clips, (found.recording, found.label), found.confidence)
-    else:
-        return {}, {}
-    actual = counts.tally(comparison.reference, comparison.shape) > 0
-    each = np.empty((len(weights), comparison.shape[1]))
-    for label in range(each.shape[1]):
-        each[:, label] = average_precision(clips[:, label], actual[:, label], weights)
-    return {"map": class_mean(each)}, {"ap": each}
-
-
-def average_precision(scores: np.ndarray, actual: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The mean precision at each positive clip's score: (recordings,) twice, to (samples,)."""
-    order = np.argsort(-scores)
-    ranked, positive, weights = -scores[order], actual[order], weights[:, order]
-    last_tie = np.searchsorted(ranked, ranked[positive], "right") - 1
-    precision = ratio((weights * positive).cumsum(1)[:, last_tie], weights.cumsum(1)[:, last_tie])
-    return ratio(np.nansum(precision * weights[:, positive], 1), weights[:, positive].sum(1))
 
 
 def psds_measures(comparison: Comparison, weights: np.ndarray) -> tuple[Measures, Measures]:

@@ -42,17 +42,24 @@ class Classes(NamedTuple):
 
     @classmethod
     def of(
-        cls, reference: pd.DataFrame, tables: list[pd.DataFrame], scores: Mapping[str, FrameScores]
+        cls,
+        reference: pd.DataFrame,
+        tables: list[pd.DataFrame],
+        scores: Mapping[str, FrameScores],
+        unknown: pd.DataFrame,
+        keep_case: bool,
     ) -> Self:
         listed, detected = _distinct([reference], "event_label"), _distinct(tables, "event_label")
         orders = dict.fromkeys(tuple(own.classes) for own in scores.values())
         scored = dict.fromkeys(label for order in orders for label in order)
-        unified = unify_labels([*listed, *detected, *scored])
-        preferred = {unified[label]: known for label, known in unify_labels(listed).items()}
+        unified = unify_labels([*listed, *detected, *scored, *_distinct([unknown], "event_label")], keep_case)
+        preferred = {unified[label]: known for label, known in unify_labels(listed, keep_case).items()}
         spelling = {label: preferred.get(known, known) for label, known in unified.items()}
         names = sorted({spelling[label] for label in listed + detected})
         numbers = {name: number for number, name in enumerate(names)}
-        return cls(names, {label: numbers[spelling[label]] for label in listed + detected}, spelling)
+        return cls(
+            names, {label: numbers[known] for label, known in spelling.items() if known in numbers}, spelling
+        )
 
 
 def recording_numbers(given: Iterable[str], names: list[str], *, distinct: bool) -> dict[str, int]:

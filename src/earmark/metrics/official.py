@@ -56,8 +56,8 @@ def official_scores(comparison: Comparison, scoring: Scoring) -> tuple[dict[str,
                     classes[name][f"{kind}_f1"] = _plain(own["f_measure"]["f_measure"])
                     classes[name][f"{kind}_er"] = _plain(own["error_rate"]["error_rate"])
                 reports.append(str(metrics))
-        # Frame scores have no official PSDS here: psds_eval knows only tables.
-        if comparison.truth and not comparison.frame_scores:
+        # psds_eval knows only tables, and only recordings that are labelled throughout.
+        if comparison.truth and not comparison.frame_scores and len(comparison.unknown.onset) == 0:
             for name, scenario in SCENARIOS.items():
                 evaluator = psds_evaluator(comparison, scenario)
                 for table in psds_tables(comparison, points):
@@ -84,6 +84,8 @@ def sed_eval_metrics(comparison: Comparison, detections: Spans, scoring: Scoring
         percentage_of_length=scoring.offset_share or 0.0,
     )
     segment = sound_event.SegmentBasedMetrics(comparison.classes, time_resolution=float(scoring.segment))
+    # As DCASE calls it: a class that is never detected scores 0. The segments' constructor has no such argument.
+    event.empty_system_output_handling = segment.empty_system_output_handling = "zero_score"
     lists: dict[int, tuple[list[dict[str, Any]], ...]] = {
         r: ([], []) for r in np.flatnonzero(comparison.strong).tolist()
     }

@@ -17,6 +17,7 @@ OVERALL = {
     "map": "Tagging mAP",
     "psds1": "PSDS1",
     "psds2": "PSDS2",
+    "mpauc": "Segment mpAUC",
 }
 BY_CLASS = {
     "reference_events": "events",
@@ -29,6 +30,7 @@ BY_CLASS = {
     "tagging_f1": "tagging F1",
     "psds1": "PSDS1",
     "psds2": "PSDS2",
+    "pauc": "pAUC",
 }
 
 
@@ -50,9 +52,9 @@ def format_scores(scores: Mapping[str, Any]) -> str:
     overall = [
         [title, _cell(scores[k]), intervals.get(k, "")]
         for k, title in OVERALL.items()
-        if scores[k] is not None
+        if scores.get(k) is not None
     ]
-    columns = [key for key in BY_CLASS if any(row[key] is not None for row in classes.values())]
+    columns = [key for key in BY_CLASS if any(row.get(key) is not None for row in classes.values())]
     by_class = [[name, *(_cell(row[key]) for key in columns)] for name, row in classes.items()]
     header = [["class", *(BY_CLASS[key] for key in columns)]] if classes else []
     blocks = heading, aligned(overall), aligned(header + by_class), format_notes(scores["notes"])

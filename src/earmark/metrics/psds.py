@@ -11,6 +11,7 @@ from earmark.events import Spans
 from earmark.metrics.counts import intersect, shares, tally
 from earmark.metrics.scoring import Scenario
 from earmark.metrics.timeline import merged, overlaps
+from earmark.metrics.unknown import known_seconds
 
 HOUR = 3600.0
 
@@ -64,11 +65,17 @@ class PsdRoc(NamedTuple):
 
 @dataclass(frozen=True)
 class Truth:
-    """What detections are held against: merged events and the recordings' durations."""
+    """What detections are held against: merged events, the recordings' durations, and the time left out."""
 
     events: Spans
     durations: np.ndarray  # (recordings,)
     classes: int
+    unknown: Spans
+
+    @cached_property
+    def seconds(self) -> np.ndarray:
+        """The time in which each class can have false alarms, (recordings, classes)."""
+        return known_seconds(self.unknown, self.durations, self.classes)
 
     @cached_property
     def occurring(self) -> np.ndarray:
@@ -79,13 +86,24 @@ class Truth:
         return self.events.take(self.events.label == label)
 
     def cross_trigger_costs(self, scenario: Scenario) -> np.ndarray:
-        """How many false alarms a cross-trigger on each class is worth, (classes,).
+        """How many false alarms of one class its cross-trigger on another is worth, (classes, other classes).
 
-        eFPR = FP / hours + α_CT · mean over the other classes of (CT / that class's hours).
+        eFPR = FP / hours + α_CT · mean over the other classes of (CT / that class's hours). All hours are those
+        in which the first class is known.
         """
-        seconds = np.bincount(self.events.label, self.events.offset - self.events.onset, self.classes)
-        others = max(len(self.occurring) - 1, 1)
-        return scenario.alpha_ct / others * self.durations.sum() / np.where(seconds > 0, seconds, np.inf)
+        events, unknown = self.events, self.unknown
+        seconds = np.bincount(events.label, events.offset - events.onset, self.classes)[None].astype(float)
+        total = self.durations.sum()
+        if len(unknown.onset) and scenario.alpha_ct:
+            seconds, total = seconds.repeat(self.classes, 0), self.seconds.sum(0)[:, None]
+            for label in self.occurring:
+                own = unknown.take(unknown.label == label)
+                _, event, shared = overlaps(own, own.recording, events, events.recording)
+                seconds[label] -= np.bincount(events.label[event], shared, self.classes)
+        occurs = seconds > 1e-7
+        others = np.maximum(occurs.sum(1, keepdims=True) - 1, 1)
+        costs = scenario.alpha_ct / others * total / np.where(occurs, seconds, np.inf)
+        return np.broadcast_to(costs, (self.classes, self.classes))
 
     def curves(
         self, changes: Iterable[Changes], scenario: Scenario, weights: np.ndarray
@@ -93,7 +111,7 @@ class Truth:
         """A PSD-ROC for each row of `weights` (samples, recordings), from each occurring class's changes."""
         from scipy.sparse import csr_array  # imported here, as scores without PSDS start sooner without it
 
-        hours = np.maximum(weights @ self.durations / HOUR, 1e-12)
+        hours = np.maximum(weights @ self.seconds / HOUR, 1e-12)
         events = weights @ tally(self.events, (len(self.durations), self.classes))
         points = {}
         for label, (point, recording, *gains) in zip(
@@ -104,7 +122,7 @@ class Truth:
             found, alarms = (
                 (csr_array((gain, recording, rows), shape) @ weights.T).cumsum(0) for gain in gains
             )
-            points[label] = alarms / hours, found / np.maximum(events[:, label], 1)
+            points[label] = alarms / hours[:, label], found / np.maximum(events[:, label], 1)
         for sample, actual in enumerate(events):
             drawn = {c: (x[:, sample], y[:, sample]) for c, (x, y) in points.items() if actual[c]}
             yield PsdRoc.through(drawn, scenario) if drawn else None
@@ -113,7 +131,7 @@ class Truth:
 def point_changes(truth: Truth, points: Sequence[Spans], scenario: Scenario) -> Iterable[Changes]:
     """Each occurring class's changes from one operating point to the next."""
     costs = truth.cross_trigger_costs(scenario)
-    rivals = [(label, truth.of_class(label)) for label in np.flatnonzero(costs).tolist()]
+    rivals = [(label, truth.of_class(label)) for label in truth.occurring if scenario.alpha_ct]
     hits: list[Spans] = []
     false_alarms: list[Spans] = []
     for level, detections in enumerate(points):
@@ -127,7 +145,9 @@ def point_changes(truth: Truth, points: Sequence[Spans], scenario: Scenario) -> 
     cost = np.ones(len(alarm.onset))
     for label, events in rivals:
         _, index, shared = overlaps(events, events.recording, alarm, alarm.recording)
-        cost += costs[label] * ((shares(alarm, index, shared) >= scenario.cttc) & (alarm.label != label))
+        cost += costs[alarm.label, label] * (
+            (shares(alarm, index, shared) >= scenario.cttc) & (alarm.label != label)
+        )
     both = Spans.join([hit, alarm])
     gains = np.append(np.ones(len(hit.onset)), np.zeros(len(cost))), np.append(np.zeros(len(hit.onset)), cost)
     for label in truth.occurring:

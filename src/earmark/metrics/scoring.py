@@ -16,10 +16,12 @@ Metric = Literal[
     "segment_er",
     "psds1",
     "psds2",
+    "mpauc",
 ]
 PROTOCOLS: dict[str, dict[str, float | None]] = {
     "dcase2019": {"collar": 0.2, "offset_share": 0.2, "segment": 1.0},
     "dcase2016": {"collar": 0.2, "offset_share": None, "segment": 1.0},
+    "dcase2024": {"collar": 0.2, "offset_share": 0.2, "segment": 1.0},
 }
 
 
@@ -41,7 +43,7 @@ INTERSECTION_F1 = Scenario(dtc=0.5, gtc=0.5)
 class Scoring(Settings):
     """A protocol and what to optimise under it. The value `official` stands for the protocol's own."""
 
-    protocol: Literal["dcase2019", "dcase2016"]
+    protocol: Literal["dcase2019", "dcase2016", "dcase2024"]
     collar: Annotated[float, Field(gt=0)]
     offset_share: Annotated[float, Field(ge=0, le=1)] | None  # None: onsets only
     segment: Annotated[float, Field(ge=0.001)]
@@ -59,13 +61,17 @@ class Scoring(Settings):
     def of(cls, protocol: str, **changes: float | str | None) -> Self:
         """A protocol's rules, with those `changes` that are not None."""
         if protocol not in PROTOCOLS:
-            raise InputError(f"There is no protocol {protocol!r}. Choose {' or '.join(PROTOCOLS)}.")
+            raise InputError(f"There is no protocol {protocol!r}. Choose one of {', '.join(PROTOCOLS)}.")
         values = {"protocol": protocol, "metric": "event_f1_macro", **PROTOCOLS[protocol]}
         try:
             return cls.model_validate(values | {k: v for k, v in changes.items() if v is not None})
         except ValidationError as error:
             first = error.errors()[0]
             raise InputError(f"{first['loc'][0]} is {first['input']!r}. {first['msg']}.") from None
+
+    @property
+    def has_mpauc(self) -> bool:
+        return self.protocol == "dcase2024" or self.metric == "mpauc"
 
     @property
     def higher_is_better(self) -> bool:

@@ -5,11 +5,11 @@ from typing import Any, get_args
 
 import numpy as np
 
-from earmark.metrics import measures
+from earmark.metrics import measures, ranking
 from earmark.metrics.comparison import Comparison
 from earmark.metrics.counts import tally
+from earmark.metrics.score_notes import notes
 from earmark.metrics.scoring import Metric, Scoring
-from earmark.metrics.timeline import merged
 
 RESAMPLES = 1000
 OVERALL_KEYS = (
@@ -22,14 +22,16 @@ OVERALL_KEYS = (
 )
 CLASS_KEYS = (
     *(f"{kind}_{measure}" for kind in measures.KINDS for measure in ("f1", "precision", "recall")),
-    *("event_er", "segment_er", "ap", "psds1", "psds2"),
+    *("event_er", "segment_er", "ap", "psds1", "psds2", "pauc"),
 )
 
 
 def summarise(comparison: Comparison, scoring: Scoring, intervals: bool = False) -> dict[str, Any]:
     """All scores as plain Python values."""
     weights = _weights(len(comparison.names), RESAMPLES if intervals else 0)
-    parts = [measures.ranking_measures(comparison, weights), measures.psds_measures(comparison, weights)]
+    parts = [ranking.map_measures(comparison, weights), measures.psds_measures(comparison, weights)]
+    if scoring.has_mpauc:
+        parts.append(ranking.mpauc_measures(comparison, scoring.segment, weights))
     totals, detected = {}, None
     if (detections := comparison.detections) is not None:
         counted = measures.recording_counts(comparison, detections, scoring)
@@ -56,38 +58,9 @@ def summarise(comparison: Comparison, scoring: Scoring, intervals: bool = False)
         "files_in_detections": comparison.covered,
         "unlisted_files": comparison.unlisted,
         "scoring": scoring.model_dump(exclude={"metric"}),
-        "notes": notes(comparison),
+        "notes": notes(comparison, scoring),
         "classes": classes,
     }
-
-
-def notes(comparison: Comparison) -> list[str]:
-    """What a reader of the scores should know about the inputs."""
-    said = []
-    if unlisted := comparison.unlisted:
-        said.append(f"Not in the reference, so not scored: {', '.join(unlisted)}.")
-    if absent := len(comparison.names) - comparison.covered:
-        said.append(
-            f"The detections never name {absent} of the reference's files. Their events count as missed."
-        )
-    if tagged := np.count_nonzero(~comparison.strong):
-        said.append(
-            f"{tagged} of the reference's files have labels without times and count only for tagging."
-        )
-    said += [f"{label!r} is read as {known!r}." for label, known in comparison.respelled.items()]
-    if extra := sorted(set(range(len(comparison.classes))) - set(comparison.reference.label.tolist())):
-        names = ", ".join(repr(comparison.classes[c]) for c in extra)
-        said.append(f"Detected but not in the reference, so in no macro mean or PSDS: {names}.")
-    events = comparison.in_time(comparison.reference)
-    apart = merged(events, len(comparison.classes))
-    if joined := np.count_nonzero(events.offset > events.onset) - len(apart.onset):
-        said.append(
-            f"{joined} reference events overlap one of their class: merged for PSDS and intersection F1."
-        )
-    if comparison.truth and not comparison.frame_scores and comparison.detections is not None:
-        points = "the confidences of" if comparison.has_confidences else "one operating point,"
-        said.append(f"PSDS is from {points} the detected events. Frame scores give it over all thresholds.")
-    return said
 
 
 def _weights(recordings: int, resamples: int) -> np.ndarray:

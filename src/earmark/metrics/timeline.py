@@ -1,6 +1,6 @@
 """Searching, merging and sweeping the intervals of many recordings and classes at once.
 
-A lane is whatever keeps intervals apart: a recording, or one class in one recording.
+A group is whatever keeps intervals apart: a recording, or a cell, which is one class in one recording.
 """
 
 import numpy as np
@@ -11,15 +11,15 @@ from earmark.events import Spans
 MAX_PAIRS = 50_000_000
 
 
-def lanes(spans: Spans, classes: int) -> np.ndarray:
+def cells(spans: Spans, classes: int) -> np.ndarray:
     """Each event's index in a flattened (recordings, classes) array."""
     return spans.recording.astype(np.int64, copy=False) * classes + spans.label
 
 
-def places(lane: np.ndarray, time: np.ndarray) -> np.ndarray:
-    """Keys that order by lane, then time. numpy compares complex numbers that way, and no digit is lost."""
-    keys = np.empty(len(lane), complex)
-    keys.real, keys.imag = lane, time
+def places(group: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """Keys that order by group, then time. numpy compares complex numbers that way, and no digit is lost."""
+    keys = np.empty(len(group), complex)
+    keys.real, keys.imag = group, time
     return keys
 
 
@@ -40,15 +40,15 @@ def pairs(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def merged(spans: Spans, classes: int) -> Spans:
-    """Events in order of recording, class and onset, with each overlapping group as one.
+    """Events in order of recording, class and onset, with those that overlap as one.
 
-    Events that only abut stay apart, and those of no length go. A group has its highest confidence.
+    Events that only abut stay apart, and those of no length go. A merged event has its highest confidence.
     """
-    lane = lanes(spans, classes)
-    order = np.argsort(places(lane, spans.onset), kind="stable")
+    group = cells(spans, classes)
+    order = np.argsort(places(group, spans.onset), kind="stable")
     order = order[(spans.offset > spans.onset)[order]]
-    spans, lane = spans.take(order), lane[order]
-    joins = places(lane, spans.onset)[1:] < np.maximum.accumulate(places(lane, spans.offset))[:-1]
+    spans, group = spans.take(order), group[order]
+    joins = places(group, spans.onset)[1:] < np.maximum.accumulate(places(group, spans.offset))[:-1]
     if not joins.any():
         return spans
     heads = np.flatnonzero(np.append(True, ~joins))
@@ -59,15 +59,31 @@ def merged(spans: Spans, classes: int) -> Spans:
 
 
 def overlaps(
-    events: Spans, event_lane: np.ndarray, others: Spans, other_lane: np.ndarray
+    events: Spans, event_group: np.ndarray, others: Spans, other_group: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The indices of each event and other that overlap, and the seconds shared. `events` are merged."""
     other, event = pairs(
-        np.searchsorted(places(event_lane, events.offset), places(other_lane, others.onset), "right"),
-        np.searchsorted(places(event_lane, events.onset), places(other_lane, others.offset), "left"),
+        np.searchsorted(places(event_group, events.offset), places(other_group, others.onset), "right"),
+        np.searchsorted(places(event_group, events.onset), places(other_group, others.offset), "left"),
     )
     start = np.maximum(events.onset[event], others.onset[other])
     return event, other, np.minimum(events.offset[event], others.offset[other]) - start
+
+
+def without(spans: Spans, holes: Spans, classes: int) -> tuple[Spans, np.ndarray]:
+    """The parts of each span outside the merged `holes` of its class, and which of them border on a hole."""
+    if len(holes.onset) == 0:
+        return spans, np.zeros(len(spans.onset), bool)
+    cell, hole_cell = cells(spans, classes), cells(holes, classes)
+    first = np.searchsorted(places(hole_cell, holes.offset), places(cell, spans.onset), "left")
+    stop = np.searchsorted(places(hole_cell, holes.onset), places(cell, spans.offset), "right")
+    # A span has a part before each hole that it touches, and one after the last.
+    index, hole = pairs(first, stop + 1)
+    whole, follows, precedes = spans.take(index), hole > first[index], hole < stop[index]
+    onset = np.where(follows, holes.offset[hole - 1], whole.onset)
+    offset = np.where(precedes, holes.onset.take(hole, mode="clip"), whole.offset)
+    kept = (offset > onset) | ~(follows | precedes)
+    return whole._replace(onset=onset, offset=offset).take(kept), (follows | precedes)[kept]
 
 
 def sweep(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

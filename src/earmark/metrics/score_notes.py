@@ -1,0 +1,63 @@
+"""What a reader of the scores should know about the inputs."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from earmark.metrics.comparison import Comparison
+from earmark.metrics.counts import point_classes
+from earmark.metrics.scoring import Scoring
+from earmark.metrics.timeline import merged
+from earmark.metrics.unknown import known_seconds
+
+
+def notes(comparison: Comparison, scoring: Scoring) -> list[str]:
+    return [
+        *comparison.remarks,
+        *_on_files(comparison),
+        *_on_labels(comparison),
+        *_on_curves(comparison, scoring),
+    ]
+
+
+def _on_files(comparison: Comparison) -> Iterator[str]:
+    if unlisted := comparison.unlisted:
+        yield f"Not in the reference, so not scored: {', '.join(unlisted)}."
+    if absent := len(comparison.names) - comparison.covered:
+        yield f"The detections never name {absent} of the reference's files. Their events count as missed."
+    if tagged := np.count_nonzero(~comparison.strong):
+        yield f"{tagged} of the reference's files have labels without times and count only for tagging."
+    if partly := len(np.unique(comparison.unknown.recording)):
+        share = ""
+        if (durations := comparison.durations) is not None and durations.sum() > 0:
+            known = known_seconds(comparison.unknown, durations, len(comparison.classes)).mean(1).sum()
+            share = f": {1 - known / durations.sum():.1%} of all time, as a mean over the classes"
+        yield f"Unknown stretches in {partly} of the reference's files count neither for nor against{share}."
+
+
+def _on_labels(comparison: Comparison) -> Iterator[str]:
+    classes, events = len(comparison.classes), comparison.in_time(comparison.reference)
+    yield from (f"{label!r} is read as {known!r}." for label, known in comparison.respelled.items())
+    if extra := sorted(set(range(classes)) - set(comparison.reference.label.tolist())):
+        yield f"Detected but not in the reference, so in no macro mean or PSDS: {_named(comparison, extra)}."
+    if joined := np.count_nonzero(events.offset > events.onset) - len(merged(events, classes).onset):
+        yield f"{joined} reference events overlap one of their class: merged for PSDS and intersection F1."
+    if points := np.count_nonzero(events.offset == events.onset):
+        only = np.flatnonzero(point_classes(events, classes))
+        lacking = f"there is neither for {_named(comparison, only)}" if len(only) else "those leave them out"
+        yield (
+            f"{points} reference events are points, and are scored by their onsets alone. "
+            f"PSDS and intersection F1 measure overlap, which a point cannot have, so {lacking}."
+        )
+
+
+def _on_curves(comparison: Comparison, scoring: Scoring) -> Iterator[str]:
+    if comparison.truth and not comparison.frame_scores and comparison.detections is not None:
+        points = "the confidences of" if comparison.has_confidences else "one operating point,"
+        yield f"PSDS is from {points} the detected events. Frame scores give it over all thresholds."
+    if scoring.has_mpauc and (comparison.durations is None or comparison.detections is None):
+        yield "There is no mpAUC, which needs frame scores, or one table of events and the recordings' durations."
+
+
+def _named(comparison: Comparison, labels: Iterable[int]) -> str:
+    return ", ".join(repr(comparison.classes[label]) for label in labels)
