@@ -12,7 +12,7 @@ from earmark.errors import InputError
 from earmark.events import COLUMNS
 from earmark.formats.labels import read_events
 from earmark.formats.names import match_names
-from earmark.formats.writers import FORMATS, event_writer, rows_of, write_events
+from earmark.formats.writers import FORMATS, write_events
 
 
 def table(*rows):
@@ -56,23 +56,26 @@ def test_no_cell_is_a_formula(tmp_path, format):
     assert not any(cell.startswith(tuple("=+-@")) for cell in cells)
 
 
-def test_standard_output(capsys):
-    with event_writer(None, "desed", several=True, overwrite=False) as write:
-        write("a.wav", rows_of(ONE))
-        write("b.wav", [])
-    header = "filename\tonset\toffset\tevent_label\tconfidence\n"
-    assert capsys.readouterr().out == header + "a.wav\t0.500000\t1.250000\tdog\t0.750000\nb.wav\n"
-    with pytest.raises(InputError, match="-o"), event_writer(None, "raven", several=True, overwrite=False):
-        pass
+def test_a_table_is_written_to_the_letter(tmp_path):
+    events = table(*ONE.to_numpy(), ("b.wav", None, None, None, None), ("a.wav", 0, 1, 7, None))
+    write_events(events, tmp_path / "out")
+    assert (tmp_path / "out").read_text().splitlines() == [
+        "filename\tonset\toffset\tevent_label\tconfidence",
+        "a.wav\t0.500000\t1.250000\tdog\t0.750000",
+        "a.wav\t0.000000\t1.000000\t7\t",
+        "b.wav",
+    ]
+    write_events(ONE, tmp_path / "out.json", "json")
+    assert json.loads((tmp_path / "out.json").read_text()) == ONE.to_dict("records")
 
 
-def test_finished_recordings_outlive_an_interruption(tmp_path):
-    out = tmp_path / "out.json"
-    with pytest.raises(KeyboardInterrupt), event_writer(out, "json", several=True, overwrite=False) as write:
-        write("a.wav", rows_of(ONE))
-        assert "dog" in out.read_text()
-        raise KeyboardInterrupt
-    assert json.loads(out.read_text()) == ONE.to_dict("records")
+def test_no_table_replaces_a_recording(tmp_path):
+    (tmp_path / "a.WAV").write_text("sound")
+    (tmp_path / "link.tsv").symlink_to("a.WAV")
+    for name in "a.WAV", "link.tsv":
+        with pytest.raises(InputError, match="is a recording"):
+            write_events(ONE, tmp_path / name, overwrite=True)
+    assert (tmp_path / "a.WAV").read_text() == "sound"
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -80,11 +83,8 @@ def test_nothing_is_overwritten_unasked(tmp_path, format):
     out = tmp_path / "out"
     events = pd.concat([ONE, ONE.assign(filename="b.wav")])
     write_events(events, out, format)
-    with (
-        pytest.raises(InputError, match="--overwrite"),
-        event_writer(out, format, several=True, overwrite=False),
-    ):
-        pytest.fail("the refusal comes before any work")
+    with pytest.raises(InputError, match="--overwrite"):
+        write_events(events.assign(event_label="cat"), out, format)
     assert set(read_events(out)["event_label"]) == {"dog"}
     write_events(events.assign(event_label="cat"), out, format, overwrite=True)
     assert set(read_events(out)["event_label"]) == {"cat"}

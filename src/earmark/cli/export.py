@@ -15,8 +15,8 @@ def main(argv: list[str]) -> int:
 
     from earmark.detector.export import export
     from earmark.detector.file import load
-    from earmark.formats.output import refuse_existing
+    from earmark.formats.output import check_output
 
-    refuse_existing(args.out, args.overwrite)
-    export(load(args.detector, "cpu"), args.out)
+    check_output(args.out, args.overwrite, [args.detector])
+    export(load(args.detector, "cpu"), args.out.resolve())
     return 0

@@ -1,4 +1,7 @@
-"""Requests to glibc's allocator. Elsewhere they do nothing."""
+"""Requests to glibc's allocator. Elsewhere they do nothing.
+
+Its settings last as long as the process, so only the commands change them, and never a call from a host program.
+"""
 
 import ctypes
 import platform
@@ -15,7 +18,7 @@ def keep_freed_memory() -> None:
 
 
 def keep_a_batch_of_memory() -> None:
-    """For detection: the same, but within a bound, since the process may be the user's own."""
+    """For detection: the same, but within a bound, since a job may run for weeks."""
     if _GLIBC:
         _GLIBC.mallopt(M_MMAP_THRESHOLD, 2**25)  # the most that it takes
         _GLIBC.mallopt(M_TOP_PAD, 2**28)

@@ -1,10 +1,9 @@
 """The Detector: the one way from audio to events, for validation, tuning, `detect` and fusion alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -12,29 +11,24 @@ import torch
 
 from earmark.decoding.decoder import Decoder
 from earmark.decoding.stream import DecoderStream
-from earmark.detector.allocator import keep_a_batch_of_memory, return_freed_memory
-from earmark.detector.samples import Audio, Samples, checked_rate, mono, opened, regrouped
+from earmark.detector.bands import Bands, warn_of_lacking_bands
+from earmark.detector.batches import table_of_files
+from earmark.detector.embeddings import Embeddings, embeddings_of
+from earmark.detector.samples import Audio, FilePath, checked_rate, opened, paths_in
+from earmark.detector.stream import (  # noqa: F401
+    BLOCK_SECONDS,
+    NO_SPANS,
+    OnProgress,
+    OnScores,
+    Outputs,
+    Reader,
+    Stream,
+    within,
+)
 from earmark.errors import InputError
 from earmark.events import FrameScores, Spans
-from earmark.formats.audio import Resampler
-from earmark.windows import Model, WindowStream
-
-OnScores = Callable[[np.ndarray, float], None]
-Outputs = Mapping[Model, np.ndarray | None]
-RESAMPLER_LAG = 0.25  # seconds; the resampler holds back less than this
-TIDY_SECONDS = 1800  # each tidying makes the next batch fault all its memory in again
-BLOCK_SECONDS = 60  # heard at once: enough to fill a batch of windows
-NO_SPANS = Spans.join([])
-
-
-class Reader(Protocol):
-    """Follows one recording."""
-
-    def push(self, outputs: Outputs, duration: float | None) -> np.ndarray:
-        """Take each model's next outputs, the last ones with the duration. Returns the next frame scores."""
-
-    def spans(self, last: bool) -> Spans:
-        """The events that have become final since the last call."""
+from earmark.forest.peaks import PeakDecoder
+from earmark.windows import Model
 
 
 class Detector(ABC):
@@ -42,9 +36,14 @@ class Detector(ABC):
     hop: float  # seconds in a frame of its scores
     models: list[Model]
     decoder: Decoder | None
+    bands: Bands | None = None  # each class's lowest and highest Hz, where they are known
 
     @abstractmethod
     def reader(self, scores: bool) -> Reader: ...
+
+    def raw_reader(self) -> Reader:
+        """One whose frame scores no decoder has changed."""
+        return self.reader(scores=True)
 
     @abstractmethod
     def lag(self, events: bool) -> float:
@@ -57,34 +56,52 @@ class Detector(ABC):
 
     def detect(
         self,
-        audio: Audio,
+        audio: Audio | Iterable[FilePath],
         on_scores: OnScores | None = None,
-        on_progress: Callable[[float], object] | None = None,
+        on_progress: OnProgress | None = None,
+        *,
+        channel: int | None = None,
     ) -> pd.DataFrame:
-        """The event table of a file, or of `(samples, sample_rate)`.
+        """The event table of a file, of `(samples, sample_rate)`, of a folder, or of a list of files and folders.
 
-        `on_scores` gets the frame scores (frames, classes) chunk by chunk, each with its end in seconds.
-        `on_progress` gets the seconds of audio done since its last call.
+        `channel` chooses one channel, counted from 1. `on_progress` gets the seconds of audio done since its last
+        call. `on_scores` gets one recording's frame scores (frames, classes) in chunks, each with its end in seconds.
+
+        Among several files, one that cannot be read is named in a warning and in the table's `attrs["failed"]`.
         """
-        rate, blocks = opened(audio)
-        stream = Stream(self, rate, "audio" if isinstance(audio, tuple) else Path(audio).name, on_scores)
-        found = []
-        for block, last in regrouped(blocks, BLOCK_SECONDS * rate):
-            found.append(stream.hear(block, last))
-            if on_progress:
-                on_progress(len(block) / rate)
-        return Spans.join(found).table([stream.name], self.classes)
+        if (paths := paths_in(audio)) is not None:
+            if on_scores:
+                raise InputError(
+                    "on_scores follows one recording. For several, use detect_files(scores=...)."
+                )
+            return table_of_files(self, paths, channel, on_progress)
+        rate, blocks = self._opened(audio, channel)  # type: ignore[arg-type]
+        name = "audio" if isinstance(audio, tuple) else Path(audio).name  # type: ignore[arg-type]
+        return Stream(self, rate, name, on_scores).run(blocks, on_progress).table([name], self.classes)
 
-    def stream(self, sample_rate: int, name: str = "stream") -> "Stream":
+    def stream(self, sample_rate: int, name: str = "stream", *, channel: int | None = None) -> Stream:
         """Detect in live audio. The events are those that `detect` would find in the whole of it."""
-        return Stream(self, checked_rate(sample_rate), name, None)
+        warn_of_lacking_bands(self, rate := checked_rate(sample_rate))
+        return Stream(self, rate, name, channel=channel)
 
-    def scores(self, audio: Audio) -> FrameScores:
+    def scores(self, audio: Audio, *, raw: bool = False, channel: int | None = None) -> FrameScores:
+        """One recording's frame scores as the decoder thresholds them, or with `raw` as the network gives them.
+
+        A fusion's raw scores are its members' raw scores, weighted. A forest has only the decoded ones.
+        """
         chunks: list[tuple[np.ndarray, float]] = []
-        self.detect(audio, lambda *chunk: chunks.append(chunk))
-        return FrameScores(
-            np.concatenate([values for values, _ in chunks]), self.hop, chunks[-1][1], self.classes
-        )
+        rate, blocks = self._opened(audio, channel)
+
+        def keep(values: np.ndarray, end: float) -> None:
+            chunks.append((values, end))
+
+        Stream(self, rate, "audio", None if raw else keep, keep if raw else None).run(blocks)
+        values = np.concatenate([values for values, _ in chunks])
+        return FrameScores(values, self.hop, chunks[-1][1], self.classes)
+
+    def embeddings(self, audio: Audio, *, channel: int | None = None) -> Embeddings:
+        """One recording's features, (frames, features), from which the network's last layer makes its scores."""
+        return embeddings_of(self.models, *opened(audio, channel))
 
     def decode(self, outputs: Outputs, duration: float, scores: bool = True) -> tuple[Spans, FrameScores]:
         """Events, and frame scores if asked for, from the models' outputs for one whole recording."""
@@ -92,53 +109,10 @@ class Detector(ABC):
         frames = FrameScores(reader.push(outputs, duration), self.hop, duration, self.classes)
         return within(reader.spans(last=True), duration), frames
 
-
-class Stream:
-    """Takes blocks of any size, and returns each event at most `delay` seconds of audio after its offset."""
-
-    def __init__(self, detector: Detector, sample_rate: int, name: str, on_scores: OnScores | None) -> None:
-        self.detector, self.sample_rate, self.name, self.on_scores = detector, sample_rate, name, on_scores
-        rates = {model.sample_rate for model in detector.models}
-        self.delay = detector.lag(events=True) + RESAMPLER_LAG * (rates != {sample_rate})
-        self._resamplers = {rate: Resampler(sample_rate, rate) for rate in rates}
-        self._windows = {model: WindowStream(model) for model in detector.models}
-        self._reader = detector.reader(scores=on_scores is not None)
-        self._samples = self._frames = 0
-        self._finished = False
-        keep_a_batch_of_memory()
-
-    def push(self, samples: Samples) -> pd.DataFrame:
-        """The events that this block, mono or (samples, channels), has made final."""
-        spans = self.hear(mono(samples), last=False)
-        # Most blocks end no event, and building a table would take longer than hearing them.
-        return spans.table([self.name], self.detector.classes) if len(spans.onset) else self._no_events.copy()
-
-    def finish(self) -> pd.DataFrame:
-        """End the audio, and get the events that were still waiting."""
-        return self.hear(np.empty(0, np.float32), last=True).table([self.name], self.detector.classes)
-
-    @cached_property
-    def _no_events(self) -> pd.DataFrame:
-        return NO_SPANS.table([self.name], self.detector.classes)
-
-    def hear(self, block: np.ndarray, last: bool) -> Spans:
-        if self._finished:
-            raise InputError("This stream has finished. Start another with detector.stream().")
-        if self._samples % (period := TIDY_SECONDS * self.sample_rate) + len(block) >= period:
-            return_freed_memory()
-        self._samples, self._finished = self._samples + len(block), last
-        seconds = self._samples / self.sample_rate
-        heard = {rate: resampler.push(block, last) for rate, resampler in self._resamplers.items()}
-        outputs = {
-            model: windows.push(heard[model.sample_rate], last) for model, windows in self._windows.items()
-        }
-        if all(output is None for output in outputs.values()):
-            return NO_SPANS
-        scores = self._reader.push(outputs, seconds if last else None)
-        self._frames += len(scores)
-        if self.on_scores and len(scores):
-            self.on_scores(scores, seconds if last else self._frames * self.detector.hop)
-        return within(self._reader.spans(last), seconds)
+    def _opened(self, audio: Audio, channel: int | None) -> tuple[int, Iterable[np.ndarray]]:
+        rate, blocks = opened(audio, channel)
+        warn_of_lacking_bands(self, rate)
+        return rate, blocks
 
 
 class Single(Detector):
@@ -146,8 +120,10 @@ class Single(Detector):
 
     decoder: Decoder
 
-    def __init__(self, model: Model, decoder: Decoder, classes: Iterable[str]) -> None:
-        self.model, self.decoder, self.classes = model, decoder, tuple(classes)
+    def __init__(
+        self, model: Model, decoder: Decoder, classes: Iterable[str], bands: Bands | None = None
+    ) -> None:
+        self.model, self.decoder, self.classes, self.bands = model, decoder, tuple(classes), bands
         self.models, self.hop = [model], model.hop / model.sample_rate
 
     def lag(self, events: bool) -> float:
@@ -155,6 +131,11 @@ class Single(Detector):
 
     def reader(self, scores: bool) -> Reader:
         return _SingleReader(self.model, DecoderStream(self.decoder, self.hop, len(self.classes), scores))
+
+    def raw_reader(self) -> Reader:
+        if isinstance(self.decoder, PeakDecoder):  # votes for onsets and offsets are scores only once paired
+            return self.reader(scores=True)
+        return _RawReader(self.model, len(self.classes))
 
 
 class _SingleReader:
@@ -168,15 +149,16 @@ class _SingleReader:
         return self.stream.spans(last)
 
 
+class _RawReader:
+    def __init__(self, model: Model, classes: int) -> None:
+        self.model, self.nothing = model, np.empty((0, classes), np.float32)
+
+    def push(self, outputs: Outputs, duration: float | None) -> np.ndarray:
+        return self.nothing if (own := outputs[self.model]) is None else own[:, 0]
+
+    def spans(self, last: bool) -> Spans:
+        return NO_SPANS
+
+
 def decoding_lag(decoder: Decoder, hop: float, events: bool) -> float:
     return (decoder.reach(hop) + decoder.patience(hop) * events) * hop
-
-
-def within(spans: Spans, duration: float | np.ndarray) -> Spans:
-    """Cut events to the audio, and round them as event files do, so that a saved table scores the same."""
-    spans = spans._replace(
-        onset=spans.onset.round(6),
-        offset=np.minimum(spans.offset, duration).round(6),
-        confidence=spans.confidence.astype(float).round(6),
-    )
-    return spans.take(spans.onset < spans.offset)

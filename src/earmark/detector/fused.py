@@ -7,7 +7,9 @@ import numpy as np
 
 from earmark.decoding.decoder import Decoder
 from earmark.decoding.stream import DecoderStream
-from earmark.detector.detector import Detector, Outputs, Reader, decoding_lag
+from earmark.detector.bands import Bands
+from earmark.detector.detector import Detector, decoding_lag
+from earmark.detector.stream import Outputs, Reader
 from earmark.events import Spans
 
 
@@ -31,6 +33,18 @@ class Fused(Detector):
         self.hop = min(member.hop for member in self.members)
         # For each member, the place of each of its classes among ours.
         self.places = [np.array([self.classes.index(name) for name in m.classes]) for m in self.members]
+        self.bands = self._bands()
+
+    def _bands(self) -> Bands | None:
+        """For each class, the band that covers those of the members with a say in it."""
+        low, high = np.full(len(self.classes), np.inf), np.zeros(len(self.classes))
+        for member, places, weights in zip(self.members, self.places, self.weights, strict=True):
+            if member.bands is None:
+                return None
+            for place, (lowest, highest) in zip(places, member.bands, strict=True):
+                if weights[place] > 0:
+                    low[place], high[place] = min(low[place], lowest), max(high[place], highest)
+        return tuple(zip(np.minimum(low, high).tolist(), high.tolist(), strict=True))
 
     def lag(self, events: bool) -> float:
         if self.decoder is None and events:
@@ -39,7 +53,12 @@ class Fused(Detector):
         return max(member.lag(False) + member.hop for member in self.members) + 2 * self.hop + own
 
     def reader(self, scores: bool) -> Reader:
-        return _FusedReader(self, scores)
+        blends = scores or self.decoder is not None
+        stream = DecoderStream(self.decoder, self.hop, len(self.classes), scores) if self.decoder else None
+        return _FusedReader(self, [member.reader(blends) for member in self.members], blends, stream)
+
+    def raw_reader(self) -> Reader:
+        return _FusedReader(self, [member.raw_reader() for member in self.members], True, None)
 
 
 def frame_count(duration: float, hop: float) -> int:
@@ -57,14 +76,13 @@ def as_outputs(scores: np.ndarray) -> np.ndarray:
 
 
 class _FusedReader:
-    def __init__(self, fused: Fused, scores: bool) -> None:
-        self.fused = fused
-        self.blends = scores or fused.decoder is not None
-        self.readers = [member.reader(self.blends) for member in fused.members]
+    def __init__(
+        self, fused: Fused, readers: list[Reader], blends: bool, stream: DecoderStream | None
+    ) -> None:
+        self.fused, self.readers, self.blends, self.stream = fused, readers, blends, stream
         self.held = [np.empty((0, len(member.classes)), np.float32) for member in fused.members]
         self.first = [0] * len(fused.members)  # the member's frame at which `held` starts
         self.done = 0
-        self.stream = fused.decoder and DecoderStream(fused.decoder, fused.hop, len(fused.classes), scores)
 
     def push(self, outputs: Outputs, duration: float | None) -> np.ndarray:
         fused = self.fused

@@ -9,25 +9,39 @@ import torch
 
 from earmark.errors import InputError
 from earmark.formats.audio import open_audio
+from earmark.formats.channels import Downmix
 from earmark.formats.limits import SAMPLE_RATES
 
 Samples = np.ndarray | torch.Tensor
-Audio = str | PathLike[str] | tuple[Samples, int]
+FilePath = str | PathLike[str]
+Audio = FilePath | tuple[Samples, int]
 BLOCK = 2**20
 
 
-def opened(audio: Audio) -> tuple[int, Iterable[np.ndarray]]:
+def opened(audio: Audio, channel: int | None = None) -> tuple[int, Iterable[np.ndarray]]:
     """The rate and the blocks. Of two dimensions, the shorter holds the channels."""
     if isinstance(audio, str | PathLike):
-        return open_audio(Path(audio))
+        return open_audio(Path(audio), channel)
     if not isinstance(audio, tuple) or len(audio) != 2:
         raise InputError("Give a path, or samples with their rate: detect((samples, sample_rate)).")
-    samples = _array(audio[0])
+    samples, rate = _array(audio[0]), checked_rate(audio[1])
     if samples.size == 0:
         raise InputError("There are no samples.")
     if samples.ndim == 2 and samples.shape[0] < samples.shape[1]:
         samples = samples.T
-    return checked_rate(audio[1]), (mono(samples[i : i + BLOCK]) for i in range(0, len(samples), BLOCK))
+    blocks = (checked_block(samples[i : i + BLOCK]) for i in range(0, len(samples), BLOCK))
+    return rate, Downmix(rate, channel).all(blocks)
+
+
+def paths_in(audio: Audio | Iterable[FilePath]) -> list[Path] | None:
+    """The paths, if the audio is a folder or a collection of paths rather than one recording."""
+    if isinstance(audio, str | PathLike):
+        return [Path(audio)] if Path(audio).is_dir() else None
+    if isinstance(audio, Samples) or not isinstance(audio, Iterable):
+        return None
+    items = list(audio)
+    paths = [Path(item) for item in items if isinstance(item, str | PathLike)]
+    return paths if len(paths) == len(items) else None
 
 
 def checked_rate(rate: float) -> int:
@@ -37,17 +51,14 @@ def checked_rate(rate: float) -> int:
     return round(rate)
 
 
-def mono(given: Samples) -> np.ndarray:
-    """A copy of (samples,) or (samples, channels), so that callers may reuse their buffer."""
+def checked_block(given: Samples) -> np.ndarray:
+    """(samples,) or (samples, channels), as integers or finite float32."""
     samples = _array(given)
-    if samples.ndim == 2 and samples.shape[1] > 64:
+    if samples.ndim == 2 and not 0 < samples.shape[1] <= 64:
         raise InputError(f"Expected (samples, channels), but got the shape {samples.shape}. Transpose it.")
-    block = samples.astype(np.float32)
-    if samples.dtype.kind == "i":
-        block /= -np.iinfo(samples.dtype).min
-    if not np.isfinite(block).all():
+    if samples.dtype.kind == "f" and not np.isfinite(samples := samples.astype(np.float32, copy=False)).all():
         raise InputError("The samples hold NaN or infinity.")
-    return block if block.ndim == 1 else block.mean(1)
+    return samples
 
 
 def regrouped(blocks: Iterable[np.ndarray], size: int) -> Iterator[tuple[np.ndarray, bool]]:
@@ -64,7 +75,9 @@ def regrouped(blocks: Iterable[np.ndarray], size: int) -> Iterator[tuple[np.ndar
 
 
 def _array(given: Samples) -> np.ndarray:
-    samples = given.detach().cpu().numpy() if isinstance(given, torch.Tensor) else np.asarray(given)
+    if isinstance(given, torch.Tensor):  # numpy has no bfloat16
+        given = (given.float() if given.is_floating_point() else given).numpy(force=True)
+    samples = np.asarray(given)
     if samples.ndim not in (1, 2) or samples.dtype.kind not in "fi":
         raise InputError(
             "Samples must be floats or signed integers in one or two dimensions, "

@@ -14,11 +14,23 @@ def atomic(path: Path) -> Iterator[Path]:
     # The suffix stays because numpy and matplotlib go by it.
     temporary = path.with_name(f".{uuid4().hex}{path.suffix}")
     try:
-        yield temporary
-        temporary.replace(path)
+        with naming(path):
+            yield temporary
+            temporary.replace(path)
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            error.filename = str(path)  # a failed write does not say on which disk
+        if error.filename == str(temporary):
+            raise OSError(error.errno, error.strerror, str(path)) from None
         raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the path into the error of a full disk, since a failed write does not say which disk it was."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename is None and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            error.filename = str(path)
+        raise

@@ -3,10 +3,12 @@
 libsndfile reads what it reads well. MP3, whose length it misjudges, and M4A go to FFmpeg.
 """
 
+import math
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -96,6 +98,20 @@ class Resampler:
     def push(self, block: np.ndarray, last: bool = False) -> np.ndarray:
         block = np.ascontiguousarray(block, np.float32)
         return block if self._stream is None else self._stream.resample_chunk(block, last)
+
+
+@cache
+def resampling_lag(from_rate: int, to_rate: int) -> float:
+    """The most seconds that a Resampler holds back. It depends on the filters that soxr picks, so it is measured."""
+    if from_rate == to_rate:
+        return 0
+    size = math.ceil(
+        16 * from_rate / min(from_rate, to_rate)
+    )  # it holds some 1,000 samples of the lower rate
+    resampler, block = Resampler(from_rate, to_rate), np.zeros(size, np.float32)
+    returned = np.cumsum([len(resampler.push(block)) for _ in range(600)]) / to_rate
+    # Between two blocks, and in a rare phase of its stages, it can hold a little more than is seen here.
+    return float((np.arange(3, 603) * size / from_rate - returned).max())
 
 
 def read_audio(path: Path, sample_rate: int, channel: int | None = None) -> np.ndarray:

@@ -19,6 +19,13 @@ POINTS = 1000  # samples of a step from which its covariance is taken
 NOISIER = 8  # times the power of another channel's background
 PROMINENT_DB = 8  # over a band's background, which steady noise does not reach by chance
 ENOUGH_DB = 6  # summed over frames, to count as evidence
+_NOTHING = np.empty(0, np.float32)
+
+
+def checked_channel(channel: int | None) -> int | None:
+    if channel is not None and (not isinstance(channel, int | np.integer) or channel < 1):
+        raise InputError(f"There is no channel {channel!r}. Channels are counted from 1.")
+    return channel and int(channel)
 
 
 class Downmix:
@@ -28,16 +35,14 @@ class Downmix:
     """
 
     def __init__(self, rate: int, channel: int | None = None, source: object = "The audio") -> None:
-        if channel is not None and (not isinstance(channel, int | np.integer) or channel < 1):
-            raise InputError(f"There is no channel {channel!r}. Channels are counted from 1.")
-        self.rate, self.channel, self.source = rate, channel, source
+        self.rate, self.channel, self.source = rate, checked_channel(channel), source
         self.step = max(round(STEP_SECONDS * rate), POINTS)
         self.channels: int | None = None
         self.inverted: set[int] = set()  # the channels, from 1, that were ever inverted
         self.noisy: set[int] = set()  # or left out
         self._rest: list[np.ndarray] = []  # less than a step
         self._waiting: list[np.ndarray] = []  # steps that are examined but not mixed
-        self._weights: np.ndarray | None = None
+        self._weights: list[float] = []
         self._steps = self._count = 0
 
     @property
@@ -56,26 +61,27 @@ class Downmix:
         elif channels != self.channels:
             raise InputError(f"{self.source} changes from {self.channels} to {channels} channels.")
 
-    def push(self, block: np.ndarray, last: bool = False) -> np.ndarray:
+    def push(self, block: np.ndarray) -> np.ndarray:
         """Integers are scaled to [-1, 1). The result shares no memory with the block."""
-        mixed = []
-        if len(block):
-            block = block.reshape(len(block), -1)
-            self.expect(block.shape[1])
-            if self.channel or self.channels == 1:
-                return _mean(block[:, (self.channel or 1) - 1, None], np.ones(1))
-            for step in self._whole_steps(block):
-                mixed += self._take(step, last=False)
-        if last and self._rest:
-            mixed += self._take(_joined(self._rest), last=True)
-        elif last and self._waiting:
-            mixed += self._release()
-        return np.concatenate(mixed) if mixed else np.empty(0, np.float32)
+        if not len(block):
+            return _NOTHING
+        block = block.reshape(len(block), -1)
+        self.expect(block.shape[1])
+        if self.channel or self.channels == 1:
+            return _mean(block[:, (self.channel or 1) - 1, None], [1])
+        mixed = [piece for step in self._whole_steps(block) for piece in self._take(step, last=False)]
+        return np.concatenate([_NOTHING, *mixed])
+
+    def rest(self) -> np.ndarray:
+        """What is still held back at the end of the audio."""
+        rest, self._rest = self._rest, []
+        mixed = self._take(_joined(rest), last=True) if rest else self._release() if self._waiting else []
+        return np.concatenate([_NOTHING, *mixed])
 
     def all(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         """The whole of a recording, in blocks that are not empty."""
         yield from filter(len, map(self.push, blocks))
-        yield from filter(len, [self.push(np.empty(0), last=True)])
+        yield from filter(len, [self.rest()])
 
     def _whole_steps(self, block: np.ndarray) -> Iterator[np.ndarray]:
         while self._count + len(block) >= self.step:
@@ -104,12 +110,12 @@ class Downmix:
         return self._release()
 
     def _release(self) -> list[np.ndarray]:
-        weights, before = self._polarity.signs * self._noise.usable, self._weights
+        weights, before = (self._polarity.signs * self._noise.usable).tolist(), self._weights
         mixed = [_mean(step, weights) for step in self._waiting]
-        if before is None or weights.tolist() != before.tolist():
-            self.inverted.update((np.flatnonzero(weights < 0) + 1).tolist())
-            self.noisy.update((np.flatnonzero(weights == 0) + 1).tolist())
-            if before is not None:  # a sudden change would be a click
+        if weights != before:
+            self.inverted.update(n for n, weight in enumerate(weights, 1) if weight < 0)
+            self.noisy.update(n for n, weight in enumerate(weights, 1) if weight == 0)
+            if before:  # a sudden change would be a click
                 old = _mean(self._waiting[0][: self.step // 32], before)
                 mixed[0][: len(old)] += (old - mixed[0][: len(old)]) * np.linspace(1, 0, len(old))
         self._weights, self._waiting = weights, []
@@ -206,9 +212,9 @@ def _joined(blocks: list[np.ndarray]) -> np.ndarray:
     return np.concatenate(blocks if alike else list(map(_floats, blocks)))
 
 
-def _mean(block: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _mean(block: np.ndarray, weights: list[float]) -> np.ndarray:
     """The mean of the channels whose weight is 1 or -1."""
-    (first, sign), *others = [(block[:, i], weight) for i, weight in enumerate(weights.tolist()) if weight]
+    (first, sign), *others = [(block[:, i], weight) for i, weight in enumerate(weights) if weight]
     mono = first.astype(np.float32)
     for channel, weight in others:
         (np.add if weight == sign else np.subtract)(mono, channel, out=mono, dtype=np.float32)

@@ -4,19 +4,22 @@ import csv
 import json
 import math
 import re
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import nullcontext
+from io import StringIO
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
 import pandas as pd
 
 from earmark.errors import InputError
-from earmark.events import COLUMNS, Row
+from earmark.events import COLUMNS, Spans
+from earmark.formats.atomic import atomic
 from earmark.formats.cells import protect
 from earmark.formats.names import split_suffix
-from earmark.formats.output import create, inside, refuse_existing
+from earmark.formats.output import check_output, create, inside, is_stream, refuse_existing
 from earmark.formats.walk import find_files
 
 FORMATS = ("desed", "audacity", "raven", "json")
@@ -24,8 +27,8 @@ _PER_RECORDING = {"audacity": ".txt", "raven": ".Table.1.selections.txt"}
 _RAVEN_TITLES = ["Selection", "View", "Channel", "Begin Time (s)", "End Time (s)"]
 _RAVEN_TITLES += ["Low Freq (Hz)", "High Freq (Hz)", "Annotation", "Confidence"]
 _RAVEN_BAND = (0, 24_000)  # Raven draws boxes, and events have no frequencies
-
-Write = Callable[[str, list[Row]], None]
+_TITLES = [*COLUMNS, "confidence"]
+_OPENINGS = {"desed": "\t".join(_TITLES) + "\n", "raven": "\t".join(_RAVEN_TITLES) + "\n", "json": "["}
 
 
 def write_events(
@@ -38,107 +41,120 @@ def write_events(
         raise InputError(
             "The table has tags without times, which these formats cannot hold. Drop those rows."
         )
-    recordings: dict[str, list[Row]] = {}
-    for name, row in zip(events["filename"].fillna("").tolist(), rows_of(events), strict=True):
-        recordings.setdefault(str(name), []).extend([] if math.isnan(row[0]) else [row])
-    with event_writer(Path(path), format, several=len(recordings) > 1, overwrite=overwrite) as write:
-        for name, rows in recordings.items():
-            write(name, rows)
+    recording, found = pd.factorize(events["filename"].fillna("").astype(str))
+    label, classes = pd.factorize(events["event_label"], use_na_sentinel=False)
+    numbers = events.reindex(columns=["onset", "offset", "confidence"]).to_numpy(float, na_value=np.nan)
+    spans = Spans(recording, label, *numbers.round(6).T).take(~np.isnan(numbers[:, 0]))
+    spans = spans.take(spans.recording.argsort(kind="stable"))
+    names, labels, out = found.tolist(), [str(name) for name in classes], Path(path)
+    edges = np.searchsorted(spans.recording, np.arange(len(names) + 1)).tolist()
+    cells = _cells(spans, labels)
+    rows = {name: cells[edges[i] : edges[i + 1]] for i, name in enumerate(names)}
+    files = {out: names}
+    if wants_folder(out, format, len(names)):
+        files = recording_files(out, format, names)
+        for existing in label_files(out):
+            refuse_existing(existing, overwrite)
+    for file in files:
+        check_output(file, overwrite)
+    for file, held in files.items():
+        with nullcontext(file) if is_stream(file) else atomic(file.resolve()) as partial:
+            write_file(partial, format, (_WRITERS[format](name, rows[name]) for name in held))
 
 
-@contextmanager
-def event_writer(out: Path | None, format: str, *, several: bool, overwrite: bool) -> Iterator[Write]:
-    """Yield a function that writes one recording's events at once. `out` is None for standard output."""
+def wants_folder(out: Path | None, format: str, recordings: int) -> bool:
+    """Whether the result is a folder with a file for each recording. `out` is None for standard output."""
     if format not in FORMATS:
         raise InputError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
-    if format in _PER_RECORDING and (several or (out is not None and out.is_dir())):
-        yield _folder_writer(out, format, overwrite)
-        return
-    with nullcontext(sys.stdout) if out is None else create(out, overwrite) as file:
-        written = 0
-
-        def write(name: str, events: list[Row]) -> None:
-            nonlocal written
-            file.write("," * (format == "json" and written > 0))
-            _WRITERS[format](file, name, events)
-            file.flush()
-            written += 1
-
-        file.write({"desed": "\t".join([*COLUMNS, "confidence"]) + "\n", "json": "["}.get(format, ""))
-        try:
-            yield write
-        except BaseException:
-            if out is not None and not written and not overwrite:
-                file.close()
-                out.unlink()  # or it would stand in the way of the next try
-            raise
-        finally:
-            if format == "json" and not file.closed:
-                file.write("\n]\n")
-
-
-def _folder_writer(out: Path | None, format: str, overwrite: bool) -> Write:
-    if out is None or out.is_file():
+    folder = format in _PER_RECORDING and (recordings > 1 or (out is not None and out.is_dir()))
+    if folder and (out is None or (out.exists() and not out.is_dir())):
         raise InputError(f"The {format} format needs a file for each recording. Give a folder with -o.")
-    if out.is_dir():
-        for path in find_files(out, {".txt"}).values():
-            refuse_existing(path, overwrite)
+    return folder
+
+
+def recording_files(folder: Path, format: str, names: Collection[str]) -> dict[Path, list[str]]:
+    """The file for each recording. Where a.wav lies beside a.flac, both keep their suffixes."""
     suffix = _PER_RECORDING[format]
-    owners: dict[Path, str] = {}
-
-    def write(name: str, events: list[Row]) -> None:
-        path = inside(out, split_suffix(name)[0] + suffix)
-        if path in owners:  # a.wav beside a.flac: both keep their suffixes
-            if path.exists():
-                path.replace(inside(out, owners[path] + suffix))
-            path = inside(out, name + suffix)
-        with create(path, overwrite and path not in owners) as file:
-            _WRITERS[format](file, name, events)
-        owners[path] = name
-
-    return write
+    plain = {name: inside(folder, split_suffix(name)[0] + suffix) for name in names}
+    counts = Counter(plain.values())
+    files: dict[Path, list[str]] = {}
+    for name, path in plain.items():
+        held = files.setdefault(path if counts[path] == 1 else inside(folder, name + suffix), [name])
+        if held != [name]:
+            raise InputError(f"The results for {held[0]} and {name} would share one file. Rename one.")
+    return files
 
 
-def rows_of(events: pd.DataFrame) -> list[Row]:
-    numbers = events.reindex(columns=["onset", "offset", "confidence"]).astype(float).round(6)
-    return [
-        (onset, offset, str(label), None if math.isnan(sure) else sure)
-        for (onset, offset, sure), label in zip(
-            numbers.to_numpy().tolist(), events["event_label"].tolist(), strict=True
-        )
-    ]
+def label_files(folder: Path) -> list[Path]:
+    """What Audacity's or Raven's files would be mixed up with in a folder."""
+    return list(find_files(folder, {".txt"}).values()) if folder.is_dir() else []
 
 
-def _tabbed(file: TextIO, rows: list[list[object]]) -> None:
-    csv.writer(file, delimiter="\t", lineterminator="\n").writerows(
+def event_text(format: str, name: str, spans: Spans, classes: Sequence[str]) -> str:
+    """One recording's part of a file, in order of onset."""
+    return _WRITERS[format](name, _cells(spans.take(np.lexsort((spans.label, spans.onset))), classes))
+
+
+class EventFile:
+    """Puts what a format needs around and between the recordings' texts."""
+
+    def __init__(self, file: TextIO, format: str) -> None:
+        self.file, self.is_json, self.empty = file, format == "json", True
+        file.write(_OPENINGS.get(format, ""))
+
+    def add(self, text: str) -> None:
+        self.file.write("," * (self.is_json and not self.empty) + text)
+        self.empty = False
+
+    def end(self) -> None:
+        self.file.write("\n]\n" * self.is_json)
+        self.file.flush()
+
+
+def write_file(path: Path, format: str, texts: Iterable[str]) -> None:
+    with create(path, overwrite=True) as file:
+        events = EventFile(file, format)
+        for text in texts:
+            events.add(text)
+        events.end()
+
+
+def _cells(spans: Spans, classes: Sequence[str]) -> list[tuple]:
+    """Each event's onset, offset, label and confidence."""
+    labels = [classes[number] for number in spans.label.tolist()]
+    confidences = [None if math.isnan(value) else value for value in spans.confidence.tolist()]
+    return list(zip(spans.onset.tolist(), spans.offset.tolist(), labels, confidences, strict=True))
+
+
+def _tabbed(rows: list[list[object]]) -> str:
+    csv.writer(text := StringIO(), delimiter="\t", lineterminator="\n").writerows(
         [f"{cell:.6f}" if isinstance(cell, float) else cell for cell in row] for row in rows
+    )
+    return text.getvalue()
+
+
+def _desed(name: str, events: list[tuple]) -> str:
+    # Many YouTube clips' names start with a dash. They can run nothing, and other scorers need them exact.
+    name = name if re.fullmatch(r"-[\w.-]+", name) else protect(name)
+    return _tabbed([[name, on, off, protect(label), sure] for on, off, label, sure in events] or [[name]])
+
+
+def _audacity(name: str, events: list[tuple]) -> str:
+    return _tabbed([[onset, offset, protect(label)] for onset, offset, label, _ in events])
+
+
+def _raven(name: str, events: list[tuple]) -> str:
+    return _tabbed(
+        [
+            [number, "Spectrogram 1", 1, onset, offset, *_RAVEN_BAND, protect(label), confidence]
+            for number, (onset, offset, label, confidence) in enumerate(events, 1)
+        ]
     )
 
 
-def _desed(file: TextIO, name: str, events: list[Row]) -> None:
-    # Many YouTube clips' names start with a dash. They can run nothing, and other scorers need them exact.
-    name = name if re.fullmatch(r"-[\w.-]+", name) else protect(name)
-    rows: list[list[object]] = [[name, on, off, protect(label), sure] for on, off, label, sure in events]
-    _tabbed(file, rows or [[name]])
-
-
-def _audacity(file: TextIO, name: str, events: list[Row]) -> None:
-    _tabbed(file, [[onset, offset, protect(label)] for onset, offset, label, _ in events])
-
-
-def _raven(file: TextIO, name: str, events: list[Row]) -> None:
-    rows: list[list[object]] = [
-        [number, "Spectrogram 1", 1, onset, offset, *_RAVEN_BAND, protect(label), confidence]
-        for number, (onset, offset, label, confidence) in enumerate(events, 1)
-    ]
-    _tabbed(file, [[*_RAVEN_TITLES], *rows])
-
-
-def _json(file: TextIO, name: str, events: list[Row]) -> None:
-    keys = [*COLUMNS, "confidence"]
-    rows: list[tuple] = [(name, *event) for event in events] if events else [(name, None, None, None, None)]
-    records = [dict(zip(keys, row, strict=True)) for row in rows]
-    file.write(",".join("\n" + json.dumps(record, ensure_ascii=False) for record in records))
+def _json(name: str, events: list[tuple]) -> str:
+    records = [dict(zip(_TITLES, (name, *event), strict=True)) for event in events or [(None,) * 4]]
+    return ",".join("\n" + json.dumps(record, ensure_ascii=False) for record in records)
 
 
 _WRITERS = {"desed": _desed, "audacity": _audacity, "raven": _raven, "json": _json}
