@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import soundfile
 from data_folders import HEADER, labelled, make
@@ -61,3 +62,32 @@ def test_tut_is_recognised_at_each_level_that_training_accepts(level, tmp_path, 
     (development / "evaluation_setup/home_fold1_train.txt").touch()
     assert main([str(tmp_path / level)]) == 0
     assert "data=tut2016" in capsys.readouterr().out
+
+
+def test_the_options_are_the_settings_of_training(tmp_path, capsys):
+    text = "".join(f"{t}\t{t + 1}\tpuppy\n" for t in range(1, 60, 3)) + "0\t1\tUnknown\n2\t3\towl\n"
+    make(tmp_path, labelled("validation/b") | {"train/a.wav": 300, "train/a.txt": text})
+    assert main([str(tmp_path)]) == 1
+    assert "data.labelled=to_last_label" in capsys.readouterr().out
+    options = "--labelled to_last_label --ignore Unknown --rename puppy=dog --classes dog --channel 1"
+    assert main([str(tmp_path), *options.split()]) == 0
+    said = " ".join(capsys.readouterr().out.split())
+    assert "strong 1 0.08 19.3% 20" in said and "dog strong 1 20" in said
+
+
+def test_channels_that_cancel_are_named_unless_one_is_chosen(tmp_path, capsys):
+    make(tmp_path, labelled("train/a", "validation/b"))
+    left = np.random.default_rng(0).normal(0, 0.1, 40_000)
+    soundfile.write(tmp_path / "train/a.wav", np.stack([left, -left], 1), 8000)
+    main([str(tmp_path)])
+    assert "a.wav: channel 2 cancels" in capsys.readouterr().out
+    main([str(tmp_path), "--channel", "1"])
+    assert "cancels" not in capsys.readouterr().out
+
+
+def test_several_folders_are_checked_as_one_corpus(tmp_path, capsys):
+    roots = [
+        make(tmp_path / c, labelled(f"train/{c}", f"val/{c}", text=f"1\t2\t{c}")) for c in ("dog", "owl")
+    ]
+    assert main(list(map(str, roots))) == 0
+    assert "dog: classes that it never labelled, unknown (1): owl" in capsys.readouterr().out

@@ -2,7 +2,7 @@ import pytest
 from data_folders import HEADER, make, names
 
 from earmark.corpus.checks import check, summary
-from earmark.corpus.desed import read_desed
+from earmark.corpus.layouts import read_layout
 from earmark.errors import InputError
 
 STRONG = HEADER + "10.wav\t1\t10\tDog\n"
@@ -22,7 +22,9 @@ def common(suffix):
 def test_2019(tmp_path, suffix):
     files = {f"metadata/train/synthetic{suffix}": STRONG, f"metadata/eval/public{suffix}": STRONG}
     audio = ["train/synthetic/10.wav", "eval/public/10.wav", "validation/v.wav", "validation/quiet.wav"]
-    corpus = read_desed(make(tmp_path, common(suffix) | files | {f"audio/{name}": 6 for name in audio}))
+    corpus = read_layout(
+        "desed", make(tmp_path, common(suffix) | files | {f"audio/{name}": 6 for name in audio})
+    )
     assert corpus.classes == ("Cat", "Dog")
     assert names(corpus.strong + corpus.unlabelled) == ["synthetic/10.wav", "unlabel_in_domain/u.wav"]
     assert [r.tags for r in corpus.weak] == [("Cat", "Dog")]
@@ -38,21 +40,21 @@ def test_2021(tmp_path):
         "dcase_synth/audio/train/synthetic21_train/soundscapes/10.wav": 10,
         "audio/validation/validation/v.wav": 10,
     }
-    corpus = read_desed(make(tmp_path, common(".tsv") | files))
+    corpus = read_layout("desed", make(tmp_path, common(".tsv") | files))
     assert names(corpus.strong) == ["synthetic21/10.wav", "strong_label_real/10.wav"]
     assert (names(corpus.validation), corpus.test) == (["v.wav"], ())
 
 
 def test_mistakes(tmp_path):
     with pytest.raises(InputError, match=r"lacks metadata/validation/validation\.tsv"):
-        read_desed(tmp_path)
+        read_layout("desed", tmp_path)
     with pytest.raises(InputError, match="none of the validation clips"):
-        read_desed(make(tmp_path, common(".tsv")))
+        read_layout("desed", make(tmp_path, common(".tsv")))
     with pytest.raises(InputError, match=r"public\.tsv, line 3"):
-        read_desed(make(tmp_path, {"metadata/eval/public.tsv": STRONG + "10.wav\t2\t1\tDog\n"}))
+        read_layout("desed", make(tmp_path, {"metadata/eval/public.tsv": STRONG + "10.wav\t2\t1\tDog\n"}))
 
 
 def test_yard(corpora):
-    corpus = check(read_desed(corpora / "yard"))
+    corpus = check(read_layout("desed", corpora / "yard"))
     parts = corpus.strong, corpus.weak, corpus.unlabelled, corpus.validation, corpus.test
     assert [*map(len, parts), len(corpus.classes)] == [600, 400, 1600, 400, 400, 10]

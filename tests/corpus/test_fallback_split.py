@@ -1,10 +1,11 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 from builders import QUIET, RATE, bursts, recording
 
 from earmark.cli.main import run
-from earmark.corpus.corpus import Corpus
+from earmark.corpus.corpus import Corpus, SoftLabel, Unknown
 from earmark.corpus.fallback_split import fallback_split
 from earmark.formats.audio import read_audio
 
@@ -36,3 +37,33 @@ def test_a_folder_with_tags_alone_trains_and_scores_tagging(tmp_path, caplog):
     assert scores["event_f1_macro"] is None
     assert 0 < scores["map"] <= 1
     assert (tmp_path / "run/report.html").exists()
+
+
+def test_pieces_share_out_the_labelled_time_and_keep_what_is_unknown_or_soft(tmp_path):
+    whole = replace(
+        recording(
+            tmp_path / "a.wav", bursts(100), [(t, t + 0.2, "a") for t in np.arange(0.1, 10, 0.4)], ["b"]
+        ),
+        soft=(SoftLabel(2.2, 6.1, "a", 0.3),),
+        unknown=(Unknown(10, 100), Unknown(3.3, 3.4), Unknown(0, 100, "b")),
+    )
+    corpus = fallback_split(Corpus(("a", "b"), (whole,)), 0.2, 0)
+    assert [(piece.duration, piece.unknown) for piece in corpus.unlabelled] == [(90, ())]
+    assert (len(corpus.strong), len(corpus.validation)) == (16, 4)
+    pieces = corpus.strong + corpus.validation
+    assert not any(piece.tags for piece in pieces)
+
+    def covered(stretches):
+        """Each sample, counted from the recording's start."""
+        return {
+            n
+            for start, (a, b, *_) in stretches
+            for n in range(round(RATE * (start + a)), round(RATE * (start + b)))
+        }
+
+    starts = [(int(piece.path.stem) / RATE, piece) for piece in pieces]
+    assert covered((start, s) for start, p in starts for s in p.soft) == set(range(17_600, 48_800))
+    for label, expected in [(None, range(26_400, 27_200)), ("b", range(80_000))]:
+        assert covered((start, u) for start, p in starts for u in p.unknown if u.label == label) == set(
+            expected
+        )

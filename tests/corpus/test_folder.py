@@ -14,11 +14,10 @@ from earmark.errors import InputError
 def read(tmp_path):
     def read(files, share=0.0):
         root = make(tmp_path / "夜 [1], a=b", files)
-        return (
-            read_layout("folder", root, validation_share=share)
-            if share
-            else read_folder(root, CorpusReader())
-        )
+        if share:
+            return read_layout("folder", root, validation_share=share)
+        reader = CorpusReader()
+        return reader.finish(read_folder(root, reader))
 
     return read
 
@@ -71,6 +70,10 @@ ARRANGED = {
     | {"labels/train/a.txt": A[1:], "labels/validation/a.txt": B[1:]},
     "tables that split one folder": {"wav/a.wav": 10, "wav/b.wav": 10}
     | {"train.csv": HEADER + "a.wav" + A, "validation.csv": HEADER + "b.wav" + B},
+    "validate/": labelled("audio/train/a", text=A[1:]) | labelled("audio/validate/a", text=B[1:]),
+    "dev/ beside train/": labelled("train/a", text=A[1:]) | labelled("dev/a", text=B[1:]),
+    "tables with the part among their words": {"a.wav": 10, "b.wav": 10}
+    | {"set_train_strong.csv": HEADER + "a.wav" + A, "set-val.v2.csv": HEADER + "b.wav" + B},
     "the same labels twice": AUDIO | {"train/a.txt": A[1:], "all.tsv": f"{HEADER}train/a{A}validation/a{B}"},
 }
 
@@ -141,13 +144,21 @@ def test_missing_audio_is_reported_as_coverage(read):
         ({"train/detections.tsv": HEADER + "a.wav" + B}, "other times for 'dog'"),
         ({"test/a.wav": 10, "t.tsv": HEADER + "a.wav" + B}, "t.tsv: 'a.wav' could be"),
         ({"events/a.wav": 1}, "events/<class>"),
-        ({"train/a.txt": ""}, "no labelled events"),
     ],
 )
 def test_problems_are_found_before_training(read, files, reason):
     with pytest.raises(InputError, match=reason) as caught:
         read(labelled("train/a") | files)
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+def test_a_folder_without_events_is_refused(tmp_path):
+    with pytest.raises(InputError, match="no labelled events"):
+        read_layout("folder", make(tmp_path, labelled("a", text="")))
+
+
+def test_one_table_with_a_part_among_its_words_still_trains(read):
+    assert names(read({"a.wav": 10, "field_test_2024.csv": HEADER + "a.wav" + A}).strong) == ["a.wav"]
 
 
 def test_without_a_validation_folder_each_class_is_in_each_part(read):

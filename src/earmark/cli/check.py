@@ -3,57 +3,75 @@
 import argparse
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-_SIGNS = {
-    "metadata/validation/validation.?sv": "desed",
-    "dcase2016_task2_*": "dcase2016_task2",
-    "evaluation_setup/*_fold1_train.txt": "tut2016",
-    "TUT-sound-events-2016-development/": "tut2016",
-}
+from earmark.cli.label_arguments import add_label_arguments, label_options
 
 
 def main(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(
-        prog="earmark check", description="Summarise a corpus, decode all its audio and list every problem."
-    )
-    parser.add_argument("folder", type=Path, metavar="FOLDER")
-    parser.add_argument("--layout", metavar="NAME", help="as in `data=NAME` (default: recognised)")
-    parser.add_argument("--label-column", metavar="NAME", help="where several columns could be the label")
-    parser.add_argument("--all", action="store_true", help="list every case of each note, not the first few")
+    parser = _parser()
     args = parser.parse_args(argv)
 
     from tqdm import tqdm
 
-    from earmark.corpus.checks import check, decode_all, summary
-    from earmark.corpus.layouts import LAYOUT_NAMES, read_layout
-    from earmark.corpus.notes import CorpusError, Note, count
+    from earmark.corpus.checks import decode_all
+    from earmark.corpus.layouts import LAYOUTS, read_with_problems, recognise
+    from earmark.corpus.notes import count
+    from earmark.corpus.overview import note_text
     from earmark.formats.terminal import printable
 
-    layout = args.layout or _recognise(args.folder)
-    if layout not in LAYOUT_NAMES:
-        parser.error(f"there is no layout {layout!r}. Choose from {', '.join(LAYOUT_NAMES)}.")
-    if args.label_column and layout != "folder":
-        parser.error(f"the {layout} layout has fixed columns. Leave out --label-column.")
-    changes = {"label_column": args.label_column} if args.label_column else {}
-    print(f"{args.folder}, read as data={layout}\n", flush=True)
-    problems = []
-    try:
-        corpus = read_layout(layout, args.folder, **changes)
-    except CorpusError as error:
-        corpus, problems = error.corpus, error.problems
-    try:
-        corpus = check(corpus)
-    except CorpusError as error:
-        corpus, problems = error.corpus, problems + error.problems
-    faults = [note for note in corpus.notes if isinstance(note, Note) and note.fault]
-    problems += [case for note in faults for case in note.details]
-    print(summary(corpus, full=args.all), flush=True)
-    problems += decode_all(corpus, partial(tqdm, desc="Decoding", unit="file", leave=False, disable=None))
+    choices = [name for name in LAYOUTS if name not in ("demo", "several")]
+    if args.layout not in (None, *choices):
+        parser.error(f"there is no layout {args.layout!r}. Choose from {', '.join(choices)}.")
+    for folder in args.folders:
+        print(f"{folder}, read as data={args.layout or recognise(folder)}")
+    print(flush=True)
+    roots = args.folders if len(args.folders) > 1 else args.folders[0]
+    corpus, problems = read_with_problems(roots, args.layout, **_settings(parser, args))
+    print(corpus.summary(full=args.all), flush=True)
+    progress = partial(tqdm, desc="Decoding", unit="file", leave=False, disable=None)
+    damage, notes = decode_all(corpus, progress)
+    for note in notes:
+        print(note_text(note, args.all))
+    problems += damage
     print(f"\n{count(len(problems), 'problem')}:" if problems else "\nNo problems.")
     for problem in problems:
         print(printable(problem))
     return 1 if problems else 0
 
 
-def _recognise(root: Path) -> str:
-    return next((layout for sign, layout in _SIGNS.items() if any(root.glob(sign))), "folder")
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="earmark check",
+        description="Summarise a corpus, decode all its audio and list every problem. "
+        "Each option means what the setting of that name under `data.` means in training.",
+    )
+    add = parser.add_argument
+    add("folders", type=Path, nargs="+", metavar="FOLDER", help="several are read as one corpus")
+    add("--layout", metavar="NAME", help="as in `data=NAME` (default: recognised)")
+    add("--all", action="store_true", help="list every case of each note, not the first few")
+    add("--labelled", metavar="WHAT", help="all, to_last_label, or the label that marks what was labelled")
+    several = partial(add, nargs="+", action="extend")
+    several("--ignore", metavar="LABEL", help="labels whose stretches count neither for nor against")
+    several("--classes", metavar="NAME", help="keep only these classes")
+    several("--rename", metavar="OLD=NEW", help="rename or merge classes")
+    add("--keep-case", action="store_true", help="keep Dog and dog apart")
+    add(
+        "--group", metavar="PATTERN", help="a pattern on the name, or a column, that the split keeps together"
+    )
+    add("--channel", type=int, metavar="N", help="use this channel alone, counted from 1")
+    add_label_arguments(parser)
+    return parser
+
+
+def _settings(parser: argparse.ArgumentParser, args: argparse.Namespace) -> dict[str, Any]:
+    pairs = [pair.partition("=") for pair in args.rename or []]
+    if not all(old and new for old, _, new in pairs):
+        parser.error("write each of --rename as OLD=NEW.")
+    options = label_options(args)
+    settings = {
+        name: getattr(options, name) for name in ("label_format", "columns", "label_column", "encoding")
+    }
+    for name in ("labelled", "ignore", "classes", "keep_case", "group", "channel"):
+        settings[name] = getattr(args, name)
+    return settings | {"rename": {old: new for old, _, new in pairs} or None}

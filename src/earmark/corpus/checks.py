@@ -7,15 +7,15 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from earmark.corpus.corpus import PARTS, TRAINING_PARTS, Corpus, Recording
-from earmark.corpus.notes import CorpusError, Note
+from earmark.corpus.corpus import PARTS, Corpus, Recording, taught_classes
+from earmark.corpus.notes import CorpusError, Note, with_lost_classes
 from earmark.corpus.overview import summary
 from earmark.errors import InputError
-from earmark.formats.audio import open_audio
+from earmark.formats.audio import channel_problem, open_audio
 
 __all__ = ["check", "decode_all", "summary"]
 
@@ -23,6 +23,12 @@ _GLIMPSE_BYTES = 512
 _RANK = {"validation": 1, "test": 2}
 
 Member = tuple[str, Recording]  # a part's name, and one of its recordings
+
+
+class _Decoded(NamedTuple):
+    checksum: int = 0  # the sum of the samples' bits tells nearly all sounds apart, far sooner than a digest
+    problem: str | None = None
+    channels: str | None = None
 
 
 def check(corpus: Corpus) -> Corpus:
@@ -40,26 +46,33 @@ def check(corpus: Corpus) -> Corpus:
     folds = tuple(fold & {recording.name for recording in parts["strong"]} for fold in corpus.folds)
     notes = (*corpus.notes, Note(headline, leaks.values(), fault=True))
     checked = replace(corpus, **parts, folds=folds, notes=notes)
-    taught = {label for part in TRAINING_PARTS for r in parts[part] for label in r.labels}
+    taught = taught_classes(checked)
     if not taught or (corpus.validation and not checked.validation):
         emptied = "validate" if taught else "train"
         problem = f"{next(iter(leaks.values()))}, and without such copies nothing is left to {emptied} on."
         raise CorpusError([f"{problem} Keep each recording in one part."], checked)
-    if lost := sorted(set(corpus.classes) - taught):
-        notes = (*notes, Note("Classes whose only training audio was such a copy, and will score 0", lost))
-    return replace(checked, classes=tuple(sorted(set(corpus.classes) - set(lost))), notes=notes)
+    return with_lost_classes(checked, "Classes whose only training audio was such a copy, and will score 0")
 
 
-def decode_all(corpus: Corpus, progress: Callable[[list[Path]], Iterable[Path]] = iter) -> list[str]:
-    """The problems that only decoding shows: damage, and the same samples in files that differ."""
+def decode_all(
+    corpus: Corpus, progress: Callable[[list[Recording]], Iterable[Recording]] = iter
+) -> tuple[list[str], list[str]]:
+    """What only decoding shows. The problems are damage, and the same samples in files that differ.
+
+    The notes name recordings whose channels are not simply averaged.
+    """
     members = _members(corpus)
-    paths = list(dict.fromkeys(recording.path for _, recording in members))
+    recordings = list({recording.path: recording for _, recording in members}.values())
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        sums = dict(zip(progress(paths), pool.map(_sum_or_problem, paths), strict=True))
-    problems = [found for found in sums.values() if isinstance(found, str)]
-    sound = [member for member in members if not isinstance(sums[member[1].path], str)]
-    groups = _regroup(_regroup([sound], lambda r: sums[r.path]), lambda r: _digest_of_samples(r.path))
-    return problems + [f"{pair}. Keep it in one part." for _, pair in _leaks(groups)]
+        decoded = zip(progress(recordings), pool.map(_decoded, recordings), strict=True)
+        found = {recording.path: result for recording, result in decoded}
+    problems = [result.problem for result in found.values() if result.problem]
+    sound = [member for member in members if not found[member[1].path].problem]
+    groups = _regroup(_regroup([sound], lambda r: found[r.path].checksum), _digest_of_samples)
+    problems += [f"{pair}. Keep it in one part." for _, pair in _leaks(groups)]
+    uneven = [f"{path}: {result.channels}" for path, result in found.items() if result.channels]
+    headline = f"Channels that are not simply averaged; data.channel chooses one ({len(uneven):,})"
+    return problems, [Note(headline, uneven)] if uneven else []
 
 
 def _members(corpus: Corpus) -> list[Member]:
@@ -103,16 +116,26 @@ def _digest(path: Path) -> bytes:
         return hashlib.file_digest(file, "sha256").digest()
 
 
-def _sum_or_problem(path: Path) -> int | str:
-    """The sum of the samples' bits tells nearly all sounds apart, in a small part of a digest's time."""
+def _decoded(recording: Recording) -> _Decoded:
     try:
-        return sum(int(block.view(np.uint32).sum(dtype=np.uint64)) for block in open_audio(path)[1])
+        blocks = open_audio(recording.path, recording.channel)[1]
+        checksum = sum(int(block.view(np.uint32).sum(dtype=np.uint64)) for block in blocks)
+        mixed = recording.channel is None and _has_several_channels(recording.path)
+        return _Decoded(checksum, channels=channel_problem(recording.path) if mixed else None)
     except InputError as error:
-        return str(error)
+        return _Decoded(problem=str(error))
 
 
-def _digest_of_samples(path: Path) -> bytes:
+def _has_several_channels(path: Path) -> bool:
+    try:
+        open_audio(path, 2)
+    except InputError:
+        return False
+    return True
+
+
+def _digest_of_samples(recording: Recording) -> bytes:
     digest = hashlib.sha256()
-    for block in open_audio(path)[1]:
+    for block in open_audio(recording.path, recording.channel)[1]:
         digest.update(block.data)
     return digest.digest()

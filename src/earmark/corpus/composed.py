@@ -1,25 +1,28 @@
-"""Labelled scenes composed from isolated events and background."""
+"""Labelled mixtures composed from isolated events and background."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import groupby
 from math import ceil
-from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 
 from earmark.corpus.corpus import Corpus, Event, Part, Recording
+from earmark.corpus.groups import refuse_unsplit, without_groups
+from earmark.corpus.made_audio import keep
+from earmark.corpus.split import split
+from earmark.corpus.stretches import Stretch, extent, outside, seconds
 from earmark.corpus.synthesis import noise, unit
 from earmark.errors import InputError
-from earmark.formats.audio import read_audio, writing_audio
+from earmark.formats.audio import read_audio
 from earmark.formats.cache import cache_path, stamp
 
 EVENT_LEVELS = (-3.0, 18.0)  # dB over the background
 HELD_BACK = 0.2  # of the isolated events, where nothing else can validate
-VALIDATION_EVENTS = 600  # about, in all composed scenes: each held-back event is heard several times
-EVENTS_PER_SCENE = 10
+VALIDATION_EVENTS = 600  # about, in all composed mixtures: each held-back event occurs several times
+EVENTS_PER_MIXTURE = 10
 
 
 def compose(
@@ -42,44 +45,46 @@ def compose(
     return mixed, tuple(sorted(events))
 
 
-def keep(path: Path, samples: np.ndarray, rate: int, events: tuple[Event, ...] = ()) -> Recording:
-    """The samples as a recording, written unless an earlier run has."""
-    if not path.exists():
-        with writing_audio(path, rate) as out:
-            out.write(samples)
-    return Recording(path.name, path, len(samples) / rate, rate, events)
-
-
 def with_background(corpus: Corpus) -> Corpus:
     """Give isolated events a background of noise, if the corpus offers none."""
-    if not corpus.isolated or corpus.background or corpus.strong:
+    if not corpus.isolated or _beds(corpus):
         return corpus
     rate, rng = max(r.sample_rate for r in corpus.isolated), np.random.default_rng(0)
     some = corpus.isolated[:: len(corpus.isolated) // 50 + 1]
-    level = np.median([np.std(read_audio(r.path, r.sample_rate)) for r in some])
+    level = np.median([np.std(read_audio(r.path, r.sample_rate, r.channel)) for r in some])
     folder = cache_path("noise", rate, level)
     made = tuple(keep(folder / f"{i}.wav", noise(rng, 10 * rate, rate) * level / 3, rate) for i in range(16))
     note = "There is no background audio, so synthetic noise stands in. Recordings in background/ would do better."
-    return replace(corpus, background=made, notes=(*corpus.notes, note))
+    return replace(corpus, background=(*corpus.background, *made), notes=(*corpus.notes, note))
 
 
 def hold_back(corpus: Corpus, share: float) -> Corpus:
-    """Keep a share of each class's isolated events from training, and validate on scenes composed from them.
+    """Keep a share of each class's isolated events from training, and validate on mixtures composed from them.
 
-    The choice is the same for every seed, so that detectors from different runs can be fused on these scenes.
+    The choice is the same for every seed, so that detectors from different runs can be fused on these mixtures.
     """
     rng = np.random.default_rng(0)
-    held = _some_of_each_class(rng, corpus.isolated, share)
-    scenes = _scenes(rng, held, corpus.background or corpus.strong)
-    note = f"Validation is on {len(scenes)} scenes composed from {len(held)} isolated events held back from training."
+    if any(recording.group for recording in corpus.isolated):
+        held = split(corpus.isolated, share, 0)[1]
+        if not held:
+            refuse_unsplit(corpus.isolated)
+    else:
+        held = _some_of_each_class(rng, corpus.isolated, share)
     isolated = tuple(sorted(set(corpus.isolated) - set(held), key=lambda r: r.path))
+    corpus = with_background(without_groups(replace(corpus, isolated=isolated), held))
+    mixtures = _mixtures(rng, held, _beds(corpus))
+    note = f"Validation is on {len(mixtures)} mixtures composed from {len(held)} held-back isolated events."
     return replace(
         corpus,
-        isolated=isolated,
-        validation=scenes,
+        validation=mixtures,
         notes=(*corpus.notes, note),
         validation_repeats_training=False,
     )
+
+
+def _beds(corpus: Corpus) -> Part:
+    """The recordings that background can be taken from."""
+    return tuple(r for r in corpus.background or corpus.strong if seconds(_free_stretches(r)) > 0.1)
 
 
 def _some_of_each_class(rng: Generator, isolated: Part, share: float) -> Part:
@@ -97,35 +102,35 @@ def _some_of_each_class(rng: Generator, isolated: Part, share: float) -> Part:
     return tuple(held)
 
 
-def _scenes(rng: Generator, held: Part, beds: Part) -> Part:
-    """The held-back events, over what lies between the events of the `beds`."""
+def _mixtures(rng: Generator, held: Part, beds: Part) -> Part:
+    """The held-back events, over what is free of events in the `beds`."""
     rate = max(r.sample_rate for r in held)
-    folder = cache_path("composed", EVENT_LEVELS, [(stamp(r.path), r.events) for r in (*held, *beds)])
+    sources = [(stamp(r.path), r.channel, r.events, _free_stretches(r)) for r in (*held, *beds)]
+    folder = cache_path("composed", EVENT_LEVELS, sources)
     order = np.concatenate([rng.permutation(len(held)) for _ in range(ceil(VALIDATION_EVENTS / len(held)))])
-    groups = np.array_split(order, ceil(len(order) / EVENTS_PER_SCENE))
-    beds = tuple(bed for bed in beds if bed.duration - sum(e.offset - e.onset for e in bed.events) > 0.1)
-    if not beds:
-        raise InputError(
-            "Scenes need background, but events fill every recording. Add recordings in background/."
-        )
-    sounds = [(r.events[0].label, read_audio(r.path, rate)) for r in held]
-    scenes = []
+    groups = np.array_split(order, ceil(len(order) / EVENTS_PER_MIXTURE))
+    sounds = [(r.events[0].label, read_audio(r.path, rate, r.channel)) for r in held]
+    mixtures = []
     for bed, numbers in groupby(range(len(groups)), lambda number: beds[number * len(beds) // len(groups)]):
-        quiet = _between_events(bed, rate)
+        quiet = _free_audio(bed, rate)
         for number in numbers:
             chosen = [sounds[i] for i in groups[number]]
             length = 2 * sum(len(sound) for _, sound in chosen) + rate
             background = quiet.take(np.arange(length) + rng.integers(len(quiet)), mode="wrap")
             mixed, events = compose(rng, background, chosen, rate, EVENT_LEVELS)
-            scenes.append(
+            mixtures.append(
                 keep(folder / f"composed_{number:03d}.wav", mixed * max(quiet.std(), 1e-4), rate, events)
             )
-    return tuple(scenes)
+    return tuple(mixtures)
 
 
-def _between_events(recording: Recording, rate: int) -> np.ndarray:
-    audio = read_audio(recording.path, rate)
-    quiet = np.ones(len(audio), bool)
-    for onset, offset, _ in recording.events:
-        quiet[round(onset * rate) : round(offset * rate)] = False
-    return audio[quiet]
+def _free_stretches(recording: Recording) -> list[Stretch]:
+    """Where every class is known to be absent."""
+    unsure = [(u.onset, u.offset) for u in recording.unknown]
+    unsure += [(s.onset, s.offset) for s in recording.soft if s.target > 0]
+    return outside([*map(extent, recording.events), *unsure], recording.duration)
+
+
+def _free_audio(recording: Recording, rate: int) -> np.ndarray:
+    audio = read_audio(recording.path, rate, recording.channel)
+    return np.concatenate([audio[round(a * rate) : round(b * rate)] for a, b in _free_stretches(recording)])

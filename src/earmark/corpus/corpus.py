@@ -77,6 +77,7 @@ class Corpus:
     folds: tuple[frozenset[str], ...] = ()  # official cross-validation: the names in `strong` each fold tests
     notes: tuple[str, ...] = ()  # what the user should know before training
     validation_repeats_training: bool = False  # validation holds the training events, so it measures memory
+    formats: tuple[tuple[str, str], ...] = field(default=(), compare=False)  # each label file, and its format
     # The `data` settings that read it again. A changed copy has none, since `replace` leaves this field out.
     source: dict[str, Any] | None = field(default=None, init=False, compare=False)
 
@@ -128,13 +129,19 @@ class Corpus:
         return f"<Corpus of {classes or 'no classes'}: {', '.join(sizes) or 'no'} recordings>"
 
 
+def taught_classes(corpus: Corpus) -> tuple[str, ...]:
+    """The classes that the training parts show, sorted."""
+    recordings = [recording for part in TRAINING_PARTS for recording in getattr(corpus, part)]
+    soft = (soft.label for recording in recordings for soft in recording.soft if soft.target > 0)
+    return tuple(sorted({*soft, *(label for recording in recordings for label in recording.labels)}))
+
+
 def reference(part: Iterable[Recording]) -> pd.DataFrame:
-    """The event table of labelled recordings. Tags are rows without times."""
-    rows = [
-        (r.name, *event)
-        for r in part
-        for event in r.events or [(None, None, tag) for tag in r.tags or [None]]
-    ]
+    """The event table of labelled recordings. The tags of a weak recording are rows without times."""
+    rows: list[tuple[Any, ...]] = []
+    for r in part:
+        tags: list[str | None] = [tag for tag in r.tags if all(stretch.label != tag for stretch in r.unknown)]
+        rows += [(r.name, *event) for event in r.events or [(None, None, tag) for tag in tags or [None]]]
     return pd.DataFrame(rows, columns=COLUMNS).astype({"onset": float, "offset": float})
 
 

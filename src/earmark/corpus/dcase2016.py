@@ -13,7 +13,7 @@ TUT_FOLDS = 4
 _ANNOTATED_AS = {"keysDrop": "keys"}
 
 
-def read_task2(root: Path) -> Corpus:
+def read_task2(root: Path, reader: CorpusReader) -> Corpus:
     """Isolated events to train on; development scenes, for validation and as background; any test scenes."""
     events, development = (_find(root, f"dcase2016_task2_{name}") for name in ("train", "dev"))
     if not events or not development:
@@ -21,7 +21,7 @@ def read_task2(root: Path) -> Corpus:
             f"{root}: lacks dcase2016_task2_train/ or dcase2016_task2_dev/. "
             "Give the folder that holds dcase2016_task2_train_dev/."
         )
-    reader, isolated = CorpusReader(), []
+    isolated = []
     for recording in reader.part(events).unlabelled:
         label = re.sub(r"\d+$", "", recording.path.stem)
         isolated.append(as_isolated(recording, _ANNOTATED_AS.get(label, label)))
@@ -30,19 +30,17 @@ def read_task2(root: Path) -> Corpus:
     test = _labelled(reader, folder / "sound", folder / "annotation", ".txt") if folder else ()
     if not isolated:
         reader.problems.append(f"{events}: holds no audio. Unpack the training events there.")
-    return reader.finish(
-        Corpus(
-            (),
-            isolated=tuple(isolated),
-            background=scenes,
-            validation=scenes,
-            test=test,
-            validation_repeats_training=True,
-        )
+    return Corpus(
+        (),
+        isolated=tuple(isolated),
+        background=scenes,
+        validation=scenes,
+        test=test,
+        validation_repeats_training=True,
     )
 
 
-def read_tut2016(root: Path, scene: str, fold: int | None) -> Corpus:
+def read_tut2016(root: Path, reader: CorpusReader, scene: str, fold: int | None) -> Corpus:
     """One scene. With a fold, that fold is the validation part; without, `folds` holds all four."""
     development = _find(root, "TUT-sound-events-2016-development") or root
     if not (development / "audio" / scene).is_dir():
@@ -53,7 +51,6 @@ def read_tut2016(root: Path, scene: str, fold: int | None) -> Corpus:
             else "Give the folder that holds audio/ and meta/."
         )
         raise InputError(f"{development}: lacks audio/{scene}/. {remedy}")
-    reader = CorpusReader()
     strong = _labelled(reader, development / "audio" / scene, development / "meta" / scene, ".ann")
     names = {recording.name for recording in strong}
     lists = [development / "evaluation_setup" / f"{scene}_fold{n + 1}_test.txt" for n in range(TUT_FOLDS)]
@@ -69,7 +66,7 @@ def read_tut2016(root: Path, scene: str, fold: int | None) -> Corpus:
     if fold:
         held = tuple(recording for recording in strong if recording.name in folds[fold - 1])
         corpus = replace(corpus, strong=tuple(r for r in strong if r not in held), validation=held, folds=())
-    return reader.finish(corpus)
+    return corpus
 
 
 def _find(root: Path, name: str) -> Path | None:

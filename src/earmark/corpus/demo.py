@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from earmark.corpus.composed import compose, keep
-from earmark.corpus.corpus import Corpus, Event, Recording
+from earmark.corpus.composed import compose
+from earmark.corpus.corpus import Corpus, Event, Part, Recording
+from earmark.corpus.made_audio import is_whole, keep
 from earmark.corpus.synthesis import RATE, SOUNDS, noise, unit
 from earmark.formats.atomic import atomic
 from earmark.formats.cache import cache_path, stamp
@@ -25,22 +26,32 @@ def demo(seed: int, size: float) -> Corpus:
     parts = {}
     for number, (part, count) in enumerate(SIZES.items()):
         index = folder / part / "events.json"
-        if not index.exists():
-            made = [
+        parts[part] = _stored(index)
+        if not parts[part]:
+            parts[part] = tuple(
                 _make(np.random.default_rng([seed, number, i]), folder / part / f"{part}_{i:03d}.wav", i)
                 for i in range(max(len(SOUNDS), round(count * size)))
-            ]
+            )
             with atomic(index) as partial:
-                partial.write_text(json.dumps([(r.name, r.duration, r.events) for r in made]))
-        parts[part] = tuple(
-            Recording(name, folder / part / name, duration, RATE, tuple(Event(*event) for event in events))
-            for name, duration, events in json.loads(index.read_text())
-        )
+                partial.write_text(json.dumps([(r.name, r.duration, r.events) for r in parts[part]]))
     parts["weak"] = tuple(
         replace(r, events=(), tags=tuple(sorted({e.label for e in r.events}))) for r in parts["weak"]
     )
     parts["unlabelled"] = tuple(replace(r, events=()) for r in parts["unlabelled"])
     return Corpus(tuple(SOUNDS), **parts)  # type: ignore[arg-type]
+
+
+def _stored(index: Path) -> Part:
+    """The recordings that an earlier run made, if they are all still whole."""
+    try:
+        listed = json.loads(index.read_bytes())
+    except (OSError, ValueError):
+        return ()
+    part = tuple(
+        Recording(name, index.with_name(name), duration, RATE, tuple(Event(*event) for event in events))
+        for name, duration, events in listed
+    )
+    return part if all(map(is_whole, part)) else ()
 
 
 def _make(rng: np.random.Generator, path: Path, number: int) -> Recording:

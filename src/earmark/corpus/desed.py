@@ -6,7 +6,6 @@ from pathlib import Path
 from earmark.corpus.corpus import Corpus
 from earmark.corpus.recordings import CorpusReader, Joined
 from earmark.errors import InputError
-from earmark.formats.bulk import uncollected
 
 _CLIP_SECONDS = 10  # labels cover this much even where the download came out shorter
 _SYNTHETIC21 = "train/synthetic21_train/soundscapes"
@@ -23,8 +22,7 @@ _SOURCES = {
 _HELD_OUT = ("validation", "public")
 
 
-@uncollected()
-def read_desed(root: Path) -> Corpus:
+def read_desed(root: Path, reader: CorpusReader) -> Corpus:
     if not root.is_dir():
         raise InputError(f"{root}: there is no such folder.")
     if not _table(root / _SOURCES["validation"][0]):
@@ -32,7 +30,6 @@ def read_desed(root: Path) -> Corpus:
             f"{root}: lacks metadata/validation/validation.tsv. "
             "Give the folder that holds DESED's audio/ and metadata/."
         )
-    reader = CorpusReader()
     found = {source: _read(reader, root, source) for source in _SOURCES}
     # Sources name their clips alike (10.wav), so in training the source is part of the name.
     strong, weak, unlabelled = (
@@ -51,7 +48,7 @@ def read_desed(root: Path) -> Corpus:
         )
     if not strong and not weak:
         reader.problems.append(f"{root}: none of the labelled clips is in audio/train/. Download them.")
-    return reader.finish(Corpus((), strong, weak, unlabelled, validation=validation, test=test))
+    return Corpus((), strong, weak, unlabelled, validation=validation, test=test)
 
 
 def _read(reader: CorpusReader, root: Path, source: str) -> Joined:

@@ -4,15 +4,14 @@ from pathlib import Path
 
 from earmark.corpus.corpus import Corpus, Part
 from earmark.corpus.folder_labels import gather_labels
-from earmark.corpus.folder_parts import SPELLINGS, SPLITS, part_of
-from earmark.corpus.recordings import CorpusReader, Joined, Labels, as_isolated
+from earmark.corpus.folder_parts import DEVELOPMENT, SPELLINGS, SPLITS, part_of, parts_of_tables
+from earmark.corpus.label_rows import Labels
+from earmark.corpus.recordings import CorpusReader, Joined, as_isolated
 from earmark.errors import InputError
-from earmark.formats.bulk import uncollected
 from earmark.formats.names import AUDIO_SUFFIXES
 from earmark.formats.walk import find_files
 
 
-@uncollected()
 def read_folder(root: Path, reader: CorpusReader) -> Corpus:
     if not root.is_dir():
         raise InputError(f"{root}: there is no such folder.")
@@ -28,8 +27,7 @@ def read_folder(root: Path, reader: CorpusReader) -> Corpus:
         reader.note("Validation and test recordings without timed labels, left out", str(recording.path))
     for recording in background.weak:
         reader.note("Background recordings with tags, left out", recording.name)
-    corpus = Corpus(
-        classes=(),
+    return Corpus(
         strong=train.strong,
         weak=train.weak,
         unlabelled=train.unlabelled + parts["unlabelled"].unlabelled,
@@ -38,22 +36,21 @@ def read_folder(root: Path, reader: CorpusReader) -> Corpus:
         validation=validation.strong,
         test=test.strong,
     )
-    if not reader.problems and not any(r.labels for r in train.strong + train.weak + corpus.isolated):
-        reader.problems.append(
-            f"{root}: found no labelled events to train on. Put a label file beside each recording "
-            "(a.wav, a.txt), add a CSV table of filename, onset, offset and event_label, "
-            "or put isolated events in events/<class>/."
-        )
-    return reader.finish(corpus)
 
 
 def _read_parts(reader: CorpusReader, audio: dict[str, Path], labels: Labels) -> dict[str, Joined]:
     members: dict[str, dict[str, Path]] = {part: {} for part in SPELLINGS}
     places = {name: part_of(name) for name in audio}
     has_train = "train" in places.values()
+    if has_train and "validation" not in places.values():
+        # Beside train/, a development set validates. Alone, as in DCASE, it is what one trains on.
+        places |= {name: "validation" for name in audio if not places[name] and _top(name) in DEVELOPMENT}
+    tables = parts_of_tables(
+        {s.file.stem for sources in labels.values() for s in sources if s.file.has_names}
+    )
     for name, path in audio.items():
         # Tables such as train.csv and test.csv can split one folder of audio.
-        named = {part_of(f"{file.stem}/") for file, _ in labels.get(name, []) if file.has_names}
+        named = {tables.get(source.file.stem) for source in labels.get(name, []) if source.file.has_names}
         part = places[name] or next((part for part in reversed(SPLITS) if part in named), None)
         if part is None and has_train:
             reader.note("Recordings outside the parts' folders, left out", name)
@@ -63,7 +60,9 @@ def _read_parts(reader: CorpusReader, audio: dict[str, Path], labels: Labels) ->
     for part, files in members.items():
         # Names start below the part's folder, as those do that `earmark detect` gives for it.
         tops = {name.partition("/")[0] + "/" for name in files}
-        top = tops.pop() if len(tops) == 1 and part in SPLITS and part_of(min(tops)) == part else ""
+        top = tops.pop() if len(tops) == 1 and part in SPLITS else ""
+        if part_of(top) != part and not (part == "validation" and _top(top) in DEVELOPMENT):
+            top = ""
         parts[part] = reader.join(
             {name.removeprefix(top): path for name, path in files.items()},
             {name.removeprefix(top): labels[name] for name in files if name in labels},
@@ -80,3 +79,8 @@ def _isolated(reader: CorpusReader, recordings: Part) -> Part:
         else:
             reader.problems.append(f"{recording.path}: has no class. Move it to events/<class>/.")
     return tuple(isolated)
+
+
+def _top(name: str) -> str | None:
+    """The first folder of a name, in lower case."""
+    return name.partition("/")[0].lower() if "/" in name else None

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from earmark.corpus.folder_parts import part_of
-from earmark.corpus.recordings import CorpusReader, Labels
+from earmark.corpus.label_rows import Labels
+from earmark.corpus.recordings import CorpusReader, named_in
 from earmark.errors import InputError
 from earmark.formats.cells import NotLabelsError
-from earmark.formats.labels import LabelFile, find_labels, label_stem, read_label_file
+from earmark.formats.labels import LabelFile, find_labels, label_stem
 from earmark.formats.names import KnownNames
 from earmark.formats.rows import Row
 
@@ -29,8 +30,8 @@ def gather_labels(reader: CorpusReader, root: Path, audio: dict[str, Path]) -> L
         beside = None
         try:
             beside = tree.known("").at(label_stem(name))
-            file = read_label_file(path, name, reader.label_column)
-            if beside and (not file.has_names or not file.rows):
+            file = reader.read(path, name)
+            if beside and (not file.has_names or not named_in(file)):
                 file.rows = file.rows or [Row.empty(file.stem)]
                 reader.assign(file, {file.stem: beside}, labels)
             elif file.has_names:
@@ -42,11 +43,12 @@ def gather_labels(reader: CorpusReader, root: Path, audio: dict[str, Path]) -> L
                 strangers[name] = str(error)
             else:
                 reader.refuse(path, error)
-    claimed = {name for name, sources in labels.items() if any(not file.has_names for file, _ in sources)}
+    claimed = {name for name, found in labels.items() if any(_is_own(source.file) for source in found)}
     for file in elsewhere:
         try:
             found = tree.match_stem(file.stem)
-            reader.assign(file, {file.stem: found} if found and found not in claimed else {}, labels)
+            taken = found in claimed and file.has_labels
+            reader.assign(file, {file.stem: found} if found and not taken else {}, labels)
         except InputError as error:
             reader.refuse(file.path, error)
     for name, reason in strangers.items():
@@ -56,6 +58,11 @@ def gather_labels(reader: CorpusReader, root: Path, audio: dict[str, Path]) -> L
         else:
             reader.note("Files that are no label tables, ignored", name)
     return labels
+
+
+def _is_own(file: LabelFile) -> bool:
+    """Whether it holds the labels of one recording, which it is named after."""
+    return file.has_labels and not file.has_names
 
 
 class _Tree:
@@ -82,7 +89,7 @@ class _Tree:
             homes = [home for home in self.below if home.startswith(folder) and part_of(home) == part]
             if homes and all(home.startswith(min(homes)) for home in homes):
                 folder = min(homes)
-        names = [row.filename for row in file.rows]
+        names = named_in(file)
         return {
             name: folder + found for name, found in self.known(folder).match(names, distinct=True).items()
         }

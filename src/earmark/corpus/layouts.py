@@ -1,92 +1,41 @@
-"""The layouts by name, with their settings."""
+"""The layouts by name, with their settings, and the calls that read a corpus."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
+from functools import partial
 from importlib.resources import files
+from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
+from pydantic import BeforeValidator, Field
 
+from earmark.corpus.checks import check
 from earmark.corpus.corpus import Corpus
+from earmark.corpus.corpus import Folder as Place
 from earmark.corpus.dcase2016 import TUT_FOLDS, read_task2, read_tut2016
 from earmark.corpus.demo import demo
 from earmark.corpus.desed import read_desed
 from earmark.corpus.folder import read_folder
-from earmark.corpus.preparing import completed, prepared, with_split
+from earmark.corpus.groups import refuse_unsplit
+from earmark.corpus.label_settings import LabelSettings, data_settings
+from earmark.corpus.notes import CorpusError, Note
+from earmark.corpus.plans import Gather, Plan, read_planned
+from earmark.corpus.preparing import VALIDATION_SHARE, checked, prepared
 from earmark.corpus.recordings import CorpusReader
 from earmark.errors import InputError
-from earmark.settings import Settings, Text
 
-__all__ = ["AnyLayout", "corpus_from_settings", "prepared", "read_corpus", "read_layout"]
-
-Root = Annotated[Text, AfterValidator(lambda root: str(Path(root).expanduser().absolute()))]
-
-
-class Layout(Settings):
-    held_back: float = Field(ge=0, lt=1)
-
-    @abstractmethod
-    def read(self) -> Corpus: ...
-
-    def corpus(self) -> Corpus:
-        """The corpus as it is trained on."""
-        return completed(self.read(), self.held_back)
-
-
-class Demo(Layout):
-    layout: Literal["demo"]
-    seed: int = Field(ge=0)
-    size: float = Field(gt=0, le=1000)
-
-    def read(self) -> Corpus:
-        return demo(self.seed, self.size)
-
-
-class Folder(Layout):
-    layout: Literal["folder"]
-    root: Root
-    validation_share: float = Field(gt=0, lt=1)
-    seed: int = Field(ge=0)
-    label_column: str | None
-
-    def read(self) -> Corpus:
-        corpus = read_folder(Path(self.root), CorpusReader(self.label_column))
-        return with_split(corpus, self.validation_share, self.seed)
-
-    def corpus(self) -> Corpus:
-        return completed(self.read(), self.held_back, self.validation_share, self.seed)
-
-
-class Desed(Layout):
-    layout: Literal["desed"]
-    root: Root
-
-    def read(self) -> Corpus:
-        return read_desed(Path(self.root))
-
-
-class Dcase2016Task2(Layout):
-    layout: Literal["dcase2016_task2"]
-    root: Root
-
-    def read(self) -> Corpus:
-        return read_task2(Path(self.root))
-
-
-class Tut2016(Layout):
-    layout: Literal["tut2016"]
-    root: Root
-    scene: str
-    fold: Annotated[int, Field(ge=1, le=TUT_FOLDS)] | None
-
-    def read(self) -> Corpus:
-        return read_tut2016(Path(self.root), self.scene, self.fold)
-
-
-AnyLayout = Annotated[Demo | Folder | Desed | Dcase2016Task2 | Tut2016, Field(discriminator="layout")]
-LAYOUT_NAMES = ("folder", "desed", "dcase2016_task2", "tut2016")
-
+__all__ = [
+    "LAYOUTS",
+    "AnyLayout",
+    "corpus_from_settings",
+    "prepared",
+    "read_corpus",
+    "read_layout",
+    "read_with_problems",
+    "recognise",
+]
 
 _SIGNS = {
     "metadata/validation/validation.?sv": "desed",
@@ -96,18 +45,172 @@ _SIGNS = {
 }
 
 
-def read_corpus(root: str | Path | None = None, layout: str | None = None, **settings: Any) -> Corpus:
-    """The corpus in a folder, as it is trained on. `settings` are those under `data.`."""
-    if root is None and layout is None:
-        raise InputError("Give the corpus's folder, or layout='demo'.")
-    given = {} if root is None else {"root": str(root)}
-    return corpus_from_settings(_defaults(layout or recognise(Path(str(root)))) | given | settings)
+def _absolute(root: Any) -> Any:
+    """Of a folder, or of the `root` among a corpus's settings."""
+    if isinstance(root, dict):
+        return root | {"root": _absolute(root["root"])} if "root" in root else root
+    if isinstance(root, list | tuple):
+        return list(map(_absolute, root))
+    if isinstance(root, str | int | float | PathLike):  # a folder called 2016 arrives as a number
+        return str(Path(root if isinstance(root, PathLike) else str(root)).expanduser().absolute())
+    return root
+
+
+Roots = Annotated[str | Annotated[list[str], Field(min_length=1)], BeforeValidator(_absolute)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+class Layout(LabelSettings):
+    held_back: float = Field(ge=0, lt=1)
+
+    @abstractmethod
+    def plans(self) -> list[Plan]:
+        """How to read each corpus that it stands for."""
+
+    def read(self) -> Corpus:
+        """The corpus with its automatic split, for which no audio is decoded."""
+        return read_planned(self.plans(), complete=False)
+
+    def corpus(self) -> Corpus:
+        """The corpus with all that has to be made for training."""
+        return read_planned(self.plans(), complete=True)
+
+    def _plan(self, root: str, gather: Gather, share: float = VALIDATION_SHARE, seed: int = 0) -> Plan:
+        reader = CorpusReader(**self.model_dump(include=set(LabelSettings.model_fields)))
+        return Plan(Path(root), reader, gather, share, seed, self.held_back)
+
+    def _members(self, entries: Sequence[str | dict[str, Any]], block: str) -> list[Plan]:
+        """Corpora of any layout. Each takes the settings of this one, unless it has its own."""
+        plans = []
+        for number, entry in enumerate(entries):
+            own = entry if isinstance(entry, dict) else {"root": entry}
+            name = own.get("layout") or recognise(Path(str(own.get("root", ""))))
+            given = _defaults(name)
+            given |= self.model_dump(include=set(LAYOUTS[name].model_fields) - {"layout", "root", "corpora"})
+            layout = data_settings(LAYOUTS[name], given | own, f"{block}.{number}")
+            both = {
+                "rename": (self.rename or {}) | (layout.rename or {}),
+                "ignore": [*(self.ignore or []), *(layout.ignore or [])],
+            }
+            labelled_for = layout.classes if "classes" in own else None
+            plans += [
+                p._replace(labelled_for=labelled_for or ()) for p in layout.model_copy(update=both).plans()
+            ]
+        return plans
+
+
+class Demo(Layout):
+    layout: Literal["demo"]
+    seed: int = Field(ge=0)
+    size: float = Field(gt=0, le=1000)
+
+    def plans(self) -> list[Plan]:
+        return [self._plan("demo", lambda _root, _reader: demo(self.seed, self.size))]
+
+
+class Folder(Layout):
+    layout: Literal["folder"]
+    root: Roots
+    validation_share: Share
+    seed: int = Field(ge=0)
+
+    def plans(self) -> list[Plan]:
+        if isinstance(self.root, list):
+            return self._members(self.root, "data.root")
+        return [self._plan(self.root, read_folder, self.validation_share, self.seed)]
+
+
+class Desed(Layout):
+    layout: Literal["desed"]
+    root: Roots
+
+    def plans(self) -> list[Plan]:
+        return [self._plan(root, read_desed) for root in _each(self.root)]
+
+
+class Dcase2016Task2(Layout):
+    layout: Literal["dcase2016_task2"]
+    root: Roots
+
+    def plans(self) -> list[Plan]:
+        return [self._plan(root, read_task2) for root in _each(self.root)]
+
+
+class Tut2016(Layout):
+    layout: Literal["tut2016"]
+    root: Roots
+    scene: str
+    fold: Annotated[int, Field(ge=1, le=TUT_FOLDS)] | None
+
+    def plans(self) -> list[Plan]:
+        gather = partial(read_tut2016, scene=self.scene, fold=self.fold)
+        return [self._plan(root, gather) for root in _each(self.root)]
+
+
+class Several(Layout):
+    layout: Literal["several"]
+    corpora: Annotated[list[str | dict[str, Any]], Field(min_length=1), BeforeValidator(_absolute)]
+    validation_share: Share
+    seed: int = Field(ge=0)
+
+    def plans(self) -> list[Plan]:
+        return self._members(self.corpora, "data.corpora")
+
+
+AnyLayout = Annotated[
+    Demo | Folder | Desed | Dcase2016Task2 | Tut2016 | Several, Field(discriminator="layout")
+]
+LAYOUTS: dict[str, type[Layout]] = {
+    "folder": Folder,
+    "desed": Desed,
+    "dcase2016_task2": Dcase2016Task2,
+    "tut2016": Tut2016,
+    "several": Several,
+    "demo": Demo,
+}
+
+
+def read_corpus(
+    root: Place | Sequence[Place | dict[str, Any]] | None = None, layout: str | None = None, **settings: Any
+) -> Corpus:
+    """The corpus in a folder as it is trained on: checked, and with a validation part.
+
+    The layout is recognised unless it is named, and `"demo"` needs no folder. `settings` are those under
+    `data.`. A list of folders, or of dictionaries with a `root` and settings of their own, makes one corpus.
+    """
+    return corpus_from_settings(_data_block(root, layout, settings))
+
+
+def read_layout(name: str | None, root: Place | Sequence[Place], **settings: Any) -> Corpus:
+    """As `read_corpus`, before the leak checks and without the validation that would have to be made."""
+    return _layout(_data_block(root, name, settings)).read()
+
+
+def read_with_problems(
+    root: Place | Sequence[Place], layout: str | None = None, **settings: Any
+) -> tuple[Corpus, list[str]]:
+    """As much of a corpus as can be read, and everything that is wrong with it, short of decoding its audio."""
+    problems = []
+    try:
+        corpus = read_layout(layout, root, **settings)
+    except CorpusError as error:
+        corpus, problems = error.corpus, error.problems
+    try:
+        corpus = check(corpus)
+        if not corpus.validation and not corpus.isolated:
+            refuse_unsplit(corpus.strong)
+    except CorpusError as error:
+        corpus, problems = error.corpus, problems + error.problems
+    except InputError as error:
+        problems.append(str(error))
+    faults = [note for note in corpus.notes if isinstance(note, Note) and note.fault]
+    return corpus, problems + [case for note in faults for case in note.details]
 
 
 def corpus_from_settings(data: dict[str, Any]) -> Corpus:
     """The corpus that a run's `data` block describes, as it is trained on."""
     layout = _layout(data)
-    corpus = prepared(layout.corpus())
+    corpus = checked(layout.corpus())
     object.__setattr__(corpus, "source", layout.model_dump(mode="json"))
     return corpus
 
@@ -116,22 +219,34 @@ def recognise(root: Path) -> str:
     return next((layout for sign, layout in _SIGNS.items() if any(root.expanduser().glob(sign))), "folder")
 
 
-def read_layout(name: str, root: Path, **changes: object) -> Corpus:
-    """The corpus in a folder, under the layout's default settings."""
-    return _layout(_defaults(name) | {"root": str(root)} | changes).read()
+def _data_block(root: Any, layout: str | None, settings: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(root, list | tuple):
+        entries = [entry if isinstance(entry, dict) else {"root": entry} for entry in root]
+        named = {"layout": layout} if layout not in (None, "several") else {}
+        if named and all(entry.keys() == {"root"} for entry in entries) and layout != "folder":
+            return _defaults(layout) | {"root": root} | settings
+        return _defaults("several") | {"corpora": [named | entry for entry in entries]} | settings
+    if root is None and layout is None:
+        raise InputError("Give the corpus's folder, or layout='demo'.")
+    return _defaults(layout or recognise(Path(root))) | ({} if root is None else {"root": root}) | settings
 
 
-def _defaults(name: str) -> dict[str, Any]:
-    if name not in ("demo", *LAYOUT_NAMES):
-        raise InputError(f"There is no layout {name!r}. Choose from {', '.join(LAYOUT_NAMES)} and demo.")
+def _defaults(name: str | None) -> dict[str, Any]:
+    _require_layout(name)
     settings = yaml.safe_load((files("earmark.conf") / "data" / f"{name}.yaml").read_text())
-    return dict(settings.get("data", settings))  # a file that also chooses its scoring has a key for each
+    settings = settings.get("data", settings)  # a file that also chooses its scoring has a key for each
+    return {key: value for key, value in settings.items() if value != "???"}
 
 
 def _layout(data: dict[str, Any]) -> Layout:
-    try:
-        return TypeAdapter(AnyLayout).validate_python(data)
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(["data", *map(str, first["loc"][1:2])])
-        raise InputError(f"{key}: {first['msg']}.") from None
+    _require_layout(data.get("layout"))
+    return data_settings(LAYOUTS[data["layout"]], data)
+
+
+def _require_layout(name: object) -> None:
+    if not isinstance(name, str) or name not in LAYOUTS:
+        raise InputError(f"There is no layout {name!r}. Choose from {', '.join(LAYOUTS)}.")
+
+
+def _each(roots: str | list[str]) -> list[str]:
+    return roots if isinstance(roots, list) else [roots]

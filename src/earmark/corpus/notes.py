@@ -1,9 +1,11 @@
 """What reading a corpus has to tell: notes, after which training goes on, and problems, which stop it."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Self
 
-from earmark.corpus.corpus import Corpus
+from earmark.corpus.corpus import Corpus, taught_classes
 from earmark.errors import InputError
 
 _EXAMPLES = 3
@@ -18,11 +20,26 @@ class Note(str):
 
     def __new__(cls, headline: str, details: Iterable[str] = (), fault: bool = False) -> Self:
         details = tuple(details)
-        examples = "; ".join(detail.rstrip(".") for detail in details[:_EXAMPLES])
-        more = f"; and {len(details) - _EXAMPLES:,} more" if len(details) > _EXAMPLES else ""
-        note = super().__new__(cls, f"{headline}: {examples}{more}." if details else headline)
+        note = super().__new__(cls, f"{headline}: {examples(details)}." if details else headline)
         note.headline, note.details, note.fault = headline, details, fault
         return note
+
+
+class Remarks:
+    """The problems and notes that gather while a corpus is read."""
+
+    def __init__(self) -> None:
+        self.problems: list[str] = []
+        self.notes: list[str] = []
+        self._cases: dict[str, list[str]] = defaultdict(list)
+
+    def note(self, headline: str, detail: str) -> None:
+        """Add a case to a note."""
+        self._cases[headline].append(detail)
+
+    def all_notes(self) -> list[str]:
+        listed = [Note(f"{headline} ({len(cases):,})", cases) for headline, cases in self._cases.items()]
+        return [*self.notes, *listed]
 
 
 class CorpusError(InputError):
@@ -39,3 +56,17 @@ class CorpusError(InputError):
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def examples(cases: Sequence[str], most: int = _EXAMPLES) -> str:
+    more = f"; and {len(cases) - most:,} more" if len(cases) > most else ""
+    return "; ".join(case.rstrip(".") for case in cases[:most]) + more
+
+
+def with_lost_classes(corpus: Corpus, headline: str) -> Corpus:
+    """After recordings were left out: the corpus without the classes that only they taught, and a note of those."""
+    lost = sorted(set(corpus.classes) - set(taught_classes(corpus)))
+    if not lost:
+        return corpus
+    classes = tuple(label for label in corpus.classes if label not in lost)
+    return replace(corpus, classes=classes, notes=(*corpus.notes, Note(headline, lost)))

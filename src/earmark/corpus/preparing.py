@@ -4,23 +4,32 @@ from dataclasses import replace
 
 from earmark.corpus.checks import check
 from earmark.corpus.composed import HELD_BACK, hold_back, with_background
-from earmark.corpus.corpus import Corpus
+from earmark.corpus.corpus import Corpus, Part
 from earmark.corpus.fallback_split import fallback_split
-from earmark.corpus.notes import Note
+from earmark.corpus.groups import without_groups
+from earmark.corpus.notes import Note, count, examples
 from earmark.corpus.recordings import CorpusReader
+from earmark.corpus.relabelling import with_timed_tags
 from earmark.corpus.split import split
 from earmark.errors import InputError
 
 VALIDATION_SHARE = 0.2
 
 
-def prepared(corpus: Corpus) -> Corpus:
+def prepared(corpus: Corpus, *, validation_share: float = VALIDATION_SHARE, seed: int = 0) -> Corpus:
     """The corpus with its classes, background and validation, and without leaks. A second call changes nothing."""
     if corpus.source is not None:
         return corpus
+    corpus = with_timed_tags(corpus) if corpus.classes else CorpusReader().finish(corpus)
     if not corpus.classes:
-        corpus = CorpusReader().finish(corpus)
-    corpus = check(completed(with_split(corpus, VALIDATION_SHARE, 0), 0))
+        raise InputError(
+            "The corpus has no labelled events to train on in its strong, weak or isolated part."
+        )
+    return checked(completed(with_split(corpus, validation_share, seed), 0, validation_share, seed))
+
+
+def checked(corpus: Corpus) -> Corpus:
+    corpus = check(corpus)
     if not corpus.validation and not corpus.folds:
         raise InputError(
             "The corpus has too few labelled recordings to validate on. Add some in validation/."
@@ -32,17 +41,26 @@ def with_split(corpus: Corpus, share: float, seed: int) -> Corpus:
     """Hold back whole recordings with times, unless there is validation already."""
     if corpus.validation or corpus.folds:
         return corpus
-    strong, validation = split(corpus.strong, share, seed)
-    if not validation:
-        return corpus
-    notes = [
-        f"There is no labelled validation/ folder, so {len(validation):,} of the "
-        f"{len(corpus.strong):,} recordings with timed labels are held back for validation."
-    ]
-    trained, checked = ({e.label for r in part for e in r.events} for part in (strong, validation))
-    if rare := sorted(trained - checked):
-        notes.append(Note(f"Classes in too few recordings to be in validation too ({len(rare):,})", rare))
-    return replace(corpus, strong=strong, validation=validation, notes=(*corpus.notes, *notes))
+    return holding_back(corpus, split(corpus.strong, share, seed)[1])
+
+
+def holding_back(corpus: Corpus, held: Part) -> Corpus:
+    """Validate on those of these recordings that the corpus has, and train on nothing from their groups."""
+    places = {(recording.name, recording.path) for recording in held}
+    validation = tuple(r for r in corpus.strong if (r.name, r.path) in places)
+    strong = tuple(r for r in corpus.strong if (r.name, r.path) not in places)
+    if validation:
+        groups = sorted({recording.group for recording in validation if recording.group})
+        notes = [
+            f"There is no labelled validation part, so {len(validation):,} of the "
+            f"{len(corpus.strong):,} recordings with timed labels are held back for validation"
+            + (f", in {count(len(groups), 'group')}: {examples(groups)}." if groups else ".")
+        ]
+        trained, scored = ({e.label for r in part for e in r.events} for part in (strong, validation))
+        if rare := sorted(trained - scored):
+            notes.append(Note(f"Classes in too few recordings to be in validation too ({len(rare):,})", rare))
+        corpus = replace(corpus, strong=strong, validation=validation, notes=(*corpus.notes, *notes))
+    return without_groups(corpus, held)
 
 
 def completed(corpus: Corpus, held_back: float, share: float = VALIDATION_SHARE, seed: int = 0) -> Corpus:

@@ -10,17 +10,20 @@ from earmark.formats.atomic import atomic
 from earmark.formats.audio import AudioInfo, probe
 from earmark.formats.cache import cache_path, stamp
 
+_VERSION = 2  # goes up whenever `probe` gives another length for some file
+
 
 def probe_all(paths: Collection[Path]) -> list[AudioInfo | InputError]:
     """Each file's rate and length, or why it is unreadable. Unreadable files are tried again every time."""
     if not paths:
         return []
-    place, known = None, [None] * len(paths)
+    place, known = None, None
     with suppress(OSError, ValueError):
-        place = cache_path("lengths", *map(stamp, paths))
+        place = cache_path("lengths", _VERSION, *map(stamp, paths))
         known = json.loads(place.read_bytes())
-    found = [AudioInfo(*info) if info else _probe(path) for path, info in zip(paths, known, strict=True)]
-    if place is not None and not place.exists():
+    infos = known or [None] * len(paths)
+    found = [AudioInfo(*info) if info else _probe(path) for path, info in zip(paths, infos, strict=True)]
+    if place is not None and known is None:
         with suppress(OSError), atomic(place) as temporary:
             temporary.write_text(
                 json.dumps([info if isinstance(info, AudioInfo) else None for info in found])
