@@ -5,9 +5,11 @@ from typing import Any
 
 # Imported on first use, so that scoring never waits for torch and `--help` for nothing.
 _HOMES = {
+    "Corpus": "earmark.corpus.corpus",
     "InputError": "earmark.errors",
     "evaluate": "earmark.metrics.evaluate",
     "load": "earmark.detector.file",
+    "read_corpus": "earmark.corpus.layouts",
     "read_events": "earmark.formats.labels",
     "write_events": "earmark.formats.writers",
 }
