@@ -38,4 +38,5 @@ def label_options(args: argparse.Namespace, prefix: str = "") -> LabelOptions:
         columns=None if columns is None else parse_columns(columns),
         label_column=given("label-column"),
         encoding=given("encoding"),
+        prefix=prefix,
     )

@@ -1,11 +1,12 @@
 """What a user says about label files whose content doesn't tell."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from earmark.errors import InputError
 
 ROLES = ("filename", "onset", "offset", "duration", "label", "confidence")
+NO_COLUMN = "none"  # for a role that no column has
 _SYNONYMS = {"file": "filename", "start": "onset", "end": "offset", "event_label": "label"}
 
 
@@ -18,6 +19,22 @@ class LabelOptions:
     label_column: str | None = None
     encoding: str | None = None
     group_column: str | None = None  # the column whose values fill `LabelFile.groups`
+    prefix: str = field(default="", compare=False)  # of the command's options for these files, for messages
+
+    def __post_init__(self) -> None:
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(
+                f"There is no encoding {self.encoding!r}. Name one such as cp1250, cp1251 or shift_jis."
+            ) from None
+
+    def advise(self, option: str, value: str) -> str:
+        """What to type to set an option, in a command and in training."""
+        setting = f"data.{option.replace('-', '_')}={value}"
+        if option == "columns":
+            setting = f"'data.columns={{{value.replace('=', ':')}}}'"
+        return f"--{self.prefix}{option} {value} (in training, {setting})"
 
 
 def parse_columns(columns: str | Mapping[str, object]) -> dict[str, str]:

@@ -3,20 +3,21 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from earmark.errors import InputError
 from earmark.events import COLUMNS
-from earmark.formats.ambiguity import refuse_ambiguous
 from earmark.formats.bulk import uncollected
-from earmark.formats.cells import to_text
-from earmark.formats.columns import find_label, find_name
+from earmark.formats.cells import read_text, to_text
+from earmark.formats.columns import from_header
+from earmark.formats.label_file import LabelFile
+from earmark.formats.label_formats.recognition import read_source
+from earmark.formats.label_formats.source import Source
 from earmark.formats.label_options import LabelOptions, parse_columns
-from earmark.formats.rows import Row, padded, parse_row, read_seconds
-from earmark.formats.table import read_table
+from earmark.formats.names import label_stem
+from earmark.formats.rows import Row, padded, read_seconds
 from earmark.formats.walk import find_files
 
 __all__ = [
@@ -31,27 +32,16 @@ __all__ = [
     "read_labels",
 ]
 
-LABEL_SUFFIXES = frozenset({".txt", ".tsv", ".csv", ".ann", ".lab", ".json"})
-_LABEL_SUFFIX = re.compile(r"(\.Table\.\d+)?(\.selections|\.BirdNET\.selection\.table)?\.\w+$", re.IGNORECASE)
-_DOCUMENT = re.compile(r"(^|/)(readme|licen[cs]e|copying|changelog|citation)[^/]*$", re.IGNORECASE)
-
-
-@dataclass
-class LabelFile:
-    path: Path
-    stem: str  # the recording that it is about, unless it `has_names`
-    has_names: bool
-    has_times: bool
-    has_labels: bool  # a list of files or durations says nothing of what is in them
-    rows: list[Row] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    format: str = "table"  # the name that it was read as
-    unknown: list[Row] = field(default_factory=list)  # stretches unknown for a class, or without one for all
-    labelled: list[Row] = field(default_factory=list)  # stretches declared to be completely labelled
-    classes: tuple[str, ...] = ()  # those that the file declares, used or not
-    notes: list[str] = field(default_factory=list)  # what was skipped or merged
-    groups: dict[str, str] = field(default_factory=dict)  # each recording's value in the `group_column`
-    soft: bool = False  # whether the rows' confidences are soft targets, and not a detector's
+LABEL_SUFFIXES = frozenset(
+    {".txt", ".tsv", ".csv", ".ann", ".lab", ".json", ".textgrid", ".eaf", ".jams", ".rttm", ".uem"}
+)
+# Documents, and what AudioSet, BirdNET and DAS keep beside their labels.
+_NO_LABELS = re.compile(
+    r"(^|/)((readme|licen[cs]e|copying|changelog|citation)[^/]*|mid_to_display_name\.tsv"
+    r"|BirdNET_(analysis_params\.csv|SelectionTable\.list\.txt)|[^/]+_definitions\.csv)$",
+    re.IGNORECASE,
+)
+_KINDS = {"event": "rows", "unknown": "unknown", "labelled": "labelled"}
 
 
 def read_events(
@@ -65,18 +55,20 @@ def read_events(
     """The event table of a label file, or of a folder of them, in any supported format.
 
     `attrs["unknown"]` and `attrs["labelled"]` hold the stretches that the files declare so, each as
-    (filename, onset, offset, label or None).
+    (filename, onset, offset, label or None). `attrs["notes"]` says what was skipped or merged, and
+    `attrs["soft"]` whether the confidences are soft labels.
     """
     roles = None if columns is None else parse_columns(columns)
     table = read_labels(path, LabelOptions(label_format, roles, label_column, encoding))
     events = table[table["kind"] == "event"].drop(columns=["source", "line", "kind", "format"])
-    events.attrs = {
+    stretches = {
         kind: tuple(
             (name, onset, offset, None if pd.isna(label) else label)
             for name, onset, offset, label in table.loc[table["kind"] == kind, list(COLUMNS)].to_numpy()
         )
         for kind in ("unknown", "labelled")
     }
+    events.attrs = {**table.attrs, **stretches}
     return events
 
 
@@ -98,27 +90,41 @@ def read_labels(
         raise InputError(
             problems[0] + (f"\n({len(problems) - 1} more rows are wrong.)" * (len(problems) > 1))
         )
+    _drop_copies(files)
     _keep_folders_apart(files)
-    events = pd.DataFrame([row for file in files for row in file.rows], columns=Row._fields)
-    events = events.astype({"onset": float, "offset": float, "confidence": float, "line": int})
-    events["source"] = [source for file in files for source in [str(file.path)] * len(file.rows)]
-    events["kind"], events["format"] = "event", "table"
-    if events["confidence"].isna().all():
-        return events[[*COLUMNS, "source", "line", "kind", "format"]]
-    events.loc[events["confidence"].isna() & events["onset"].notna(), "confidence"] = 1.0
-    return events[[*COLUMNS, "confidence", "source", "line", "kind", "format"]]
+    return _as_table(files)
 
 
-def read_durations(path: str | Path) -> dict[str, float]:
+def _as_table(files: list[LabelFile]) -> pd.DataFrame:
+    parts = [(file, kind, getattr(file, field)) for kind, field in _KINDS.items() for file in files]
+    table = pd.DataFrame([row for _, _, rows in parts for row in rows], columns=Row._fields)
+    table = table.astype({"onset": float, "offset": float, "confidence": float, "line": int})
+    origins = [(str(file.path), kind, file.format, len(rows)) for file, kind, rows in parts if rows]
+    for position, column in enumerate(("source", "kind", "format")):
+        table[column] = [value for origin in origins for value in [origin[position]] * origin[-1]]
+    rated = table["confidence"].notna().any()
+    if rated:
+        certain = table["confidence"].isna() & table["onset"].notna() & (table["kind"] == "event")
+        table.loc[certain, "confidence"] = 1.0
+    table = table[[*COLUMNS, *["confidence"] * int(rated), "source", "line", "kind", "format"]]
+    notes = tuple(note for file in files for note in file.notes)
+    table.attrs = {"notes": notes, "soft": any(file.soft for file in files)}
+    return table
+
+
+def read_durations(path: str | Path, encoding: str | None = None) -> dict[str, float]:
     """Seconds by recording, from a table with the columns `filename` and `duration`."""
-    _, columns, lines = read_table(Path(path))
+    path = Path(path)
+    table = Source(path, "", read_text(path, encoding)[0], LabelOptions()).table
+    columns = from_header(tuple(table.titles))
     if columns.name is None or columns.duration is None or columns.onset is not None:
         raise InputError(f"{path}: expected a table with the header: filename, duration.")
     durations: dict[str, float] = {}
-    for number, cells in lines:
+    for number, cells in table.lines:
         try:
             cells = padded(cells, columns.width)
-            name, seconds = to_text(cells[columns.name]), read_seconds(cells, columns.duration, columns)
+            name = to_text(cells[columns.name])
+            seconds = read_seconds(cells[columns.duration], columns.units[columns.duration])
             if durations.setdefault(name, seconds) != seconds:
                 raise InputError(f"{name!r} has another duration further up. Keep one.")
         except InputError as error:
@@ -129,45 +135,46 @@ def read_durations(path: str | Path) -> dict[str, float]:
 def find_labels(folder: Path) -> dict[str, Path]:
     """The files that may hold labels, by their relative names."""
     found = find_files(folder, LABEL_SUFFIXES)
-    return {name: path for name, path in found.items() if not _DOCUMENT.search(name)}
+    return {
+        name: path
+        for name, path in found.items()
+        # Scaper writes each soundscape's events twice.
+        if not _NO_LABELS.search(name) and not (name.endswith(".jams") and f"{name[:-5]}.txt" in found)
+    }
 
 
-def label_stem(name: str) -> str:
-    """The recording that a label file of this name belongs to."""
-    return _LABEL_SUFFIX.sub("", name, count=1)
-
-
+@uncollected()
 def read_label_file(path: Path, name: str, options: LabelOptions | str | None = None) -> LabelFile:
     """A file's good rows, and what is wrong with the others. `name` is its path within the folder read."""
-    label_column = options.label_column if isinstance(options, LabelOptions) else options
-    table = titles, columns, lines = read_table(path)
-    if titles:
-        rows = [cells for _, cells in lines]
-        if columns.name is None and (label_column or "").lower() != "name":
-            columns.name = find_name(titles, rows)
-        try:
-            columns.label = find_label(titles, columns, rows, label_column)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-    refuse_ambiguous(path, table)
-    has_names = columns.name is not None and (bool(lines) or columns.selection is None)
-    has_times = columns.onset is not None
-    file = LabelFile(path, label_stem(name), has_names, has_times, has_times or columns.label is not None)
-    selections = set()
-    for number, cells in lines:
-        try:
-            cells = padded(cells, columns.width)
-            for row in parse_row(cells, columns, file.stem, number):
-                if columns.selection is not None:
-                    if (selection := (cells[columns.selection], *row[:4])) in selections:
-                        continue
-                    selections.add(selection)
-                file.rows.append(row)
-        except InputError as error:
-            file.problems.append(f"{path}, line {number}: {error}")
-    if not has_names and not file.rows:
+    if not isinstance(options, LabelOptions):
+        options = LabelOptions(label_column=options)
+    text, encoding = read_text(path, options.encoding)
+    file = read_source(Source(path, label_stem(name), text, options))
+    if not file.has_names and not file.rows:
         file.rows.append(Row.empty(file.stem))
+    if encoding == "windows-1252" and options.encoding is None:
+        texts = (text for row in file.rows for text in (row.event_label, file.has_names and row.filename))
+        if example := next((text for text in texts if text and not text.isascii()), None):
+            advice = options.advise("encoding", "cp1250")
+            file.note(f"read as Windows-1252. If {example!r} is wrong, name its encoding, as in {advice}.")
     return file
+
+
+def _drop_copies(files: list[LabelFile]) -> None:
+    """A file beside its export in another format, with the same events, must not double them."""
+    namesakes = defaultdict(list)
+    for file in files:
+        namesakes[file.stem].append(file)
+    for first, *others in namesakes.values():
+        for file in others:
+            if file.format != first.format and file.has_times and _events(file) == _events(first):
+                file.note(f"repeats the events of {first.path.name}, which count once.")
+                file.rows = []
+
+
+def _events(file: LabelFile) -> list[str]:
+    """As text, to the millisecond, by which NaN equals NaN."""
+    return sorted(f"{row.filename} {row.onset:.3f} {row.offset:.3f} {row.event_label}" for row in file.rows)
 
 
 def _keep_folders_apart(files: list[LabelFile]) -> None:
@@ -177,12 +184,14 @@ def _keep_folders_apart(files: list[LabelFile]) -> None:
     if len({folder for _, folder in tables}) < 2:
         return
     for file, folder in tables:
-        for row in file.rows:
+        for row in file.rows if file.format != "uem" else ():  # often kept in a folder of its own
             folders[row.filename].add(folder)
     for file, folder in tables:
-        file.rows = [
-            row._replace(filename=f"{folder}/{row.filename}")
-            if folder and len(folders[row.filename]) > 1 and "/" not in row.filename
-            else row
-            for row in file.rows
-        ]
+        for field in _KINDS.values():
+            rows = [
+                row._replace(filename=f"{folder}/{row.filename}")
+                if folder and len(folders[row.filename]) > 1 and "/" not in row.filename
+                else row
+                for row in getattr(file, field)
+            ]
+            setattr(file, field, rows)

@@ -1,8 +1,10 @@
 """When two spellings mean one recording, or one class."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from typing import NamedTuple
 from unicodedata import normalize
 
 from earmark.errors import InputError
@@ -12,6 +14,16 @@ AUDIO_SUFFIXES = frozenset(
     {".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".aifc", ".caf", ".au", ".flac", ".wv"}
     | {".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".mp4", ".webm", ".wma", ".amr"}
 )
+
+# What Raven, BirdNET and DAS add to a recording's name, and then the label file's own suffix.
+_LABEL_SUFFIX = re.compile(
+    r"((\.Table\.\d+)?(\.selections)?|\.BirdNET\.(selection\.table|results(\.r|\.kaleidoscope)?)"
+    r"|(?<=[^/])_annotations(?=\.csv$))\.\w+$",
+    re.IGNORECASE,
+)
+# AudioSet's tables call a clip ID_MILLISECONDS. Its audio is YID, YID_MILLISECONDS or YID_START_END in seconds.
+_SEGMENT = re.compile(r"(?P<video>[\w-]{11})_(?P<ms>\d+)", re.ASCII)
+_DOWNLOAD = re.compile(r"Y(?P<video>[\w-]{11})(?:_(?P<ms>\d+)|_(?P<s>\d+)(?:\.0+)?_[\d.]+)?", re.ASCII)
 
 Steps = tuple[str, ...]
 
@@ -23,10 +35,32 @@ def split_suffix(name: str) -> tuple[str, str]:
     return (name[:dot], suffix) if suffix in AUDIO_SUFFIXES else (name, "")
 
 
+def label_stem(name: str) -> str:
+    """The recording that a label file of this name belongs to."""
+    return _LABEL_SUFFIX.sub("", name, count=1)
+
+
 def _steps(name: str) -> Steps:
     """The folders and the stem. macOS spells accents in file names differently from a keyboard."""
     stem = split_suffix(normalize("NFC", name).replace("\xa0", " "))[0]
     return tuple(step for step in stem.replace("\\", "/").split("/") if step not in ("", "."))
+
+
+class _Clip(NamedTuple):
+    video: str
+    is_download: bool
+    milliseconds: int | None
+
+
+def _clip(steps: Steps) -> _Clip | None:
+    """The AudioSet clip that a name stands for, if it has the form of one."""
+    stem = steps[-1] if steps else ""
+    if segment := _SEGMENT.fullmatch(stem):
+        return _Clip(segment["video"], False, int(segment["ms"]))
+    if download := _DOWNLOAD.fullmatch(stem):
+        start = download["ms"] or (download["s"] and download["s"] + "000")
+        return _Clip(download["video"], True, int(start) if start else None)
+    return None
 
 
 class KnownNames:
@@ -51,6 +85,16 @@ class KnownNames:
                 tails[steps[start:]] += names
         return tails
 
+    @cached_property
+    def _clips(self) -> dict[_Clip, list[str]]:
+        clips: dict[_Clip, list[str]] = defaultdict(list)
+        for steps, names in self._whole.items():
+            if clip := _clip(steps):
+                clips[clip] += names
+                if not clip.is_download:
+                    clips[clip._replace(milliseconds=None)] += names
+        return clips
+
     def at(self, name: str) -> str | None:
         """The recording with this very path, whatever its suffix."""
         return name if name in self._names else _only(name, self._whole.get(_steps(name), []))
@@ -74,7 +118,14 @@ class KnownNames:
         if steps in self._tails:
             return _only(name, self._tails[steps])
         tail = next((steps[start:] for start in range(1, len(steps)) if steps[start:] in self._whole), None)
-        return _only(name, self._whole[tail]) if tail else None
+        if tail:
+            return _only(name, self._whole[tail])
+        if (clip := _clip(steps)) is None:
+            return None
+        other = clip._replace(is_download=not clip.is_download)
+        if other not in self._clips and other.is_download:
+            other = other._replace(milliseconds=None)
+        return _only(name, self._clips.get(other, []))
 
 
 def _other_recordings(found: str, rivals: list[str], distinct: bool) -> list[str]:

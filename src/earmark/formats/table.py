@@ -1,87 +1,150 @@
-"""A label file as a table: its rows, and what their columns mean."""
+"""A text file as a table: its separator, its header if it has one, and its rows."""
 
-import json
 import re
-from dataclasses import replace
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
-from earmark.errors import InputError
-from earmark.formats.cells import (
-    SEPARATORS,
-    Line,
-    NotLabelsError,
-    protect,
-    read_text,
-    split_line,
-    split_lines,
-)
-from earmark.formats.columns import Columns, from_header, from_row
+from earmark.formats.cells import SEPARATORS, Line, is_number, split_line, split_lines, to_key
+from earmark.formats.columns import Columns, find_column, from_header
 from earmark.formats.names import split_suffix
 
 _TITLE_LINES = 50
-_REMARK = re.compile(r"\\$|#+( |$)|```")
+# The frequencies that Audacity writes under a label, Excel's hint, code fences, and ELAN's line on its media.
+_MARKUP = re.compile(r'\\$|sep=|```|"?#file:')
+_COMMENT = re.compile(r"#+( |$)|;; ")
+_ROW = re.compile(r"nn|.{1,2}nn.")  # the shapes in which a line is an event, and can be no title
 
 
-class Shape(NamedTuple):
-    titles: list[str]
-    columns: Columns
-    separator: str
-    skipped: int  # lines before the first row
-
-
-class Table(NamedTuple):
+@dataclass
+class Table:
     titles: list[str]  # empty without a header
-    columns: Columns
     lines: list[Line]
+    separator: str = "\t"
+    skipped: list[int] = field(default_factory=list)  # the lines of titles and comments
+    _values: dict[int, set[str]] = field(default_factory=dict)
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [to_key(title) for title in self.titles]
+
+    @cached_property
+    def width(self) -> int:
+        return len(self.titles) or max((len(cells) for _, cells in self.lines), default=0)
+
+    @cached_property
+    def first(self) -> Line:
+        """The first row with a time or, failing that, the first. Recordings without events may come before."""
+        for number, cells in self.lines:
+            if not split_suffix(cells[0].strip())[1] or "nn" in shape(cells):
+                return number, cells
+        return self.lines[0] if self.lines else (1, [])
+
+    @cached_property
+    def shape(self) -> str:
+        """The shape of the first row with a time, if there is no header."""
+        return "" if self.titles else shape(self.first[1])
+
+    def has(self, *keys: str) -> bool:
+        return all(key in self.keys for key in keys)
+
+    def column(self, position: int | None) -> list[str]:
+        if position is None:
+            return []
+        return [cells[position].strip() if position < len(cells) else "" for _, cells in self.lines]
+
+    def values(self, position: int) -> set[str]:
+        """A column's different values, but for the empty one."""
+        if position not in self._values:
+            self._values[position] = set(self.column(position)) - {""}
+        return self._values[position]
 
 
-def read_table(path: Path) -> Table:
-    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
-    if not text.strip(SEPARATORS + "\n"):
-        return Table([], Columns(onset=0, offset=1, label=2, width=3), [])
-    if path.suffix.lower() == ".json" or re.match(r"\s*\[\s*[{\]]", text):
-        return _from_json(path, text)
-    titles, columns, separator, skipped = _recognise(path, text)
-    body = text.split("\n", skipped)[skipped:]
-    lines = [
-        (number, cells)
-        for number, cells in split_lines(path, "".join(body), separator, skipped + 1)
-        if "".join(cells).strip() and cells != titles and not _is_remark(cells)
-    ]
-    if separator == " " and columns.label in (None, columns.width - 1):
-        last = columns.width - 1
-        lines = [(number, [*cells[:last], " ".join(cells[last:])]) for number, cells in lines]
-    return Table(titles, replace(columns), lines)
+class _Start(NamedTuple):
+    titles: list[str]
+    separator: str
+    skipped: int  # lines up to the header
 
 
-def _is_remark(cells: list[str]) -> bool:
-    """A comment, or the frequencies that Audacity writes under a label."""
-    return bool(cells and _REMARK.match(cells[0])) and not split_suffix(cells[0])[1]
+def shape(cells: list[str]) -> str:
+    """A letter for each cell up to the last that isn't empty: n for a number, t for text, _ for nothing."""
+    letters = ("n" if is_number(cell) else "t" if cell.strip() else "_" for cell in cells)
+    return "".join(letters).rstrip("_")
 
 
-def _recognise(path: Path, text: str) -> Shape:
-    """Titles may stand above a header. Without one, every line must be a row, so that none is lost."""
-    partial: Shape | None = None  # a header without times, unless it proves to be a title
-    stranger = None  # the first line that is no row, remark or file name: only a header can excuse it
-    for number, line in enumerate(text.split("\n", _TITLE_LINES)[:_TITLE_LINES], 1):
-        if not line.strip(SEPARATORS):
+def split_table(path: Path, text: str, wanted: Collection[str] = ()) -> Table:
+    """`wanted` are titles that the user named, by which a header is known whatever else it holds."""
+    head = text.split("\n", _TITLE_LINES)[:_TITLE_LINES]
+    titles, separator, above = (
+        (wanted and _find_wanted(head, wanted)) or _find_start(head) or _find_list(text)
+    )
+    table = Table(titles, [], separator)
+    table.skipped = [n for n, line in enumerate(head[: max(above - 1, 0)], 1) if _says_something(line)]
+    body = "".join(text.split("\n", above)[above:])
+    for number, cells in split_lines(path, body, separator, above + 1):
+        if not "".join(cells).strip() or cells == titles:
+            continue
+        if cells[0][:1] in '\\s`"#;' and not split_suffix(cells[0])[1]:
+            if _COMMENT.match(" ".join(cells[:2]) if separator == " " else cells[0]):
+                table.skipped.append(number)
+                continue
+            if _MARKUP.match(cells[0]):
+                continue
+        table.lines.append((number, cells))
+    return table
+
+
+def _says_something(line: str) -> bool:
+    return bool(line.strip(SEPARATORS)) and not _MARKUP.match(re.split("[\t;,]", line)[0])
+
+
+def _find_wanted(head: list[str], wanted: Collection[str]) -> _Start | None:
+    for number, line in enumerate(head, 1):
+        for separator in _separators(line):
+            cells = split_line(line, separator)
+            if all(find_column(title, cells, 0) is not None for title in wanted):
+                return _Start(cells, separator, number)
+    return None
+
+
+def _find_start(head: list[str]) -> _Start | None:
+    """Titles may stand above a header. Without one, every line is a row, so that none is lost."""
+    partial: _Start | None = None  # a header without times, unless it proves to be a title
+    best = (0, False)
+    opening = True  # whether no line so far could be a title
+    for number, line in enumerate(head, 1):
+        if not _says_something(line):
             continue
         for separator in _separators(line):
             cells = split_line(line, separator)
-            if not _is_remark(cells) and (columns := from_row(cells)):
-                if partial is None and stranger is None:
-                    return Shape([], columns, separator, 0)
-                if separator != " ":
-                    return partial or _refuse(path, *stranger or (number, line))
-            elif (columns := from_header(tuple(cells))) and (separator != " " or _is_no_sentence(columns)):
+            if not _COMMENT.match(line) and _ROW.match(shape(cells)):
+                if separator != " " or (opening and partial is None):
+                    return partial or _Start([], separator, 0)
+            elif columns := _as_header(cells, separator):
                 if columns.onset is not None and columns.end is not None:
-                    return Shape(cells, columns, separator, number)
-                if partial is None or columns.explained > partial.columns.explained:
-                    partial = Shape(cells, columns, separator, number)
-        if not _REMARK.match(line) and not _starts_with_name(line):
-            stranger = stranger or (number, line)
-    return partial or (_refuse(path, *stranger) if stranger else _recognise_list(text))
+                    return _Start(cells, separator, number)
+                if (known := (columns.explained, columns.explained == columns.width)) > best:
+                    partial, best = _Start(cells, separator, number), known
+        if _starts_with_name(line):
+            if partial:
+                break
+        elif not _COMMENT.match(line):
+            opening = False
+    return partial
+
+
+def _as_header(cells: list[str], separator: str) -> Columns | None:
+    if any(split_suffix(cell.strip())[1] for cell in cells):
+        return None
+    columns = from_header(tuple(cells))
+    # A title in prose can hold words such as "start" and "end". In a header, nearly all words are known.
+    if separator == " " and columns.explained < max(2, columns.width - 1):
+        return None
+    if columns.explained > 1:
+        return columns if {columns.name, columns.onset, columns.instant} != {None} else None
+    return columns if columns.name is not None and "n" not in shape(cells) else None
 
 
 def _separators(line: str) -> list[str]:
@@ -89,57 +152,17 @@ def _separators(line: str) -> list[str]:
     return [s for s in SEPARATORS if s in line and (s != " " or "\t" not in line)] + ["\t"]
 
 
-def _is_no_sentence(columns: Columns) -> bool:
-    """A title in prose can hold words such as "start" and "end". In a header, nearly all words are known."""
-    return columns.explained >= max(2, columns.width - 1)
-
-
 def _starts_with_name(line: str) -> bool:
     return any(split_suffix(cell.strip('" '))[1] for cell in (line, re.split("[\t;,]", line)[0]))
 
 
-def _refuse(path: Path, number: int, line: str) -> NoReturn:
-    raise NotLabelsError(
-        f"{path}, line {number}: cannot tell the columns of {line[:60]!r}. "
-        "Give the table a header such as: filename, onset, offset, event_label."
-    )
-
-
-def _recognise_list(text: str) -> Shape:
-    """A table without a header that starts with names. Events can follow any number of those."""
-    lines = [line for line in text.split("\n") if line.strip() and not _REMARK.match(line)]
-    for line in lines:
-        for separator in SEPARATORS[:3]:
-            if separator in line and (columns := from_row(split_line(line, separator))):
-                return Shape([], columns, separator, 0)
+def _find_list(text: str) -> _Start:
+    """A table without a header and without events among its first lines, though some may follow."""
+    lines = [line for line in text.split("\n") if _says_something(line) and not _COMMENT.match(line)]
+    if lines and _starts_with_name(lines[0]):
+        for line in lines:
+            for separator in SEPARATORS[:3]:
+                if separator in line and _ROW.match(shape(split_line(line, separator))):
+                    return _Start([], separator, 0)
     first = next((line for line in lines if not split_suffix(line.strip())[1]), "")
-    separator = next((s for s in SEPARATORS[:3] if s in first), "\t")
-    name, *rest = split_line(first, separator)
-    # TUT's lists give each file's scene, which is also its folder. Anything else after a name is tags.
-    tagged = len(rest) == 1 and rest[0].strip() not in name.split("/")[:-1]
-    return Shape([], Columns(name=0, label=1 if tagged else None, width=2), separator, 0)
-
-
-def _from_json(path: Path, text: str) -> Table:
-    """A list of objects, whose keys are the header."""
-    try:
-        records = json.loads(text, parse_float=str, parse_int=str, parse_constant=str)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from None
-    except RecursionError:
-        records = None
-    if isinstance(records, list) and all(isinstance(record, dict) for record in records):
-        titles = list(dict.fromkeys(key for record in records for key in record)) or ["filename"]
-        if columns := from_header(tuple(titles)):
-            starts = [
-                number for number, line in enumerate(text.split("\n"), 1) for _ in range(line.count("{"))
-            ]
-            cells = [[_as_cell(record.get(title)) for title in titles] for record in records]
-            return Table(titles, replace(columns), list(zip(starts, cells, strict=False)))
-    raise NotLabelsError(f"{path}: expected a list of objects with filename, onset, offset and event_label.")
-
-
-def _as_cell(value: object) -> str:
-    """JSON is not for spreadsheets, so an apostrophe in it belongs to the text."""
-    text = "" if value is None else str(value)
-    return protect(text) if text.startswith("'") else text
+    return _Start([], _separators(first)[0], 0)

@@ -1,0 +1,48 @@
+"""BirdNET-Analyzer's results: its Raven table, its CSV and R tables, and its Audacity labels."""
+
+import re
+
+from earmark.formats.cells import to_key
+from earmark.formats.columns import from_header
+from earmark.formats.label_file import LabelFile
+from earmark.formats.label_formats import audacity, raven, spreadsheet
+from earmark.formats.label_formats.source import Source
+from earmark.formats.rows import Row
+
+NAMES = ("commonname", "scientificname", "speciescode")
+_NOTHING = "nocall"  # the row that stands for a recording without detections
+
+
+def fits(source: Source) -> bool:
+    if not source.table.titles:
+        return ".birdnet." in source.path.name.lower() and accepts(source)
+    return source.table.has("confidence") and accepts(source)
+
+
+def accepts(source: Source) -> bool:
+    table = source.table
+    if not table.titles:
+        return audacity.accepts(source)
+    return table.has("commonname") and from_header(tuple(table.titles)).onset is not None
+
+
+def read(source: Source) -> LabelFile:
+    if source.table.titles:
+        columns = spreadsheet.header_columns(source)
+        spreadsheet.choose_label(source, columns, NAMES)
+        file = (raven.read_selections if raven.fits(source) else spreadsheet.read_rows)(source, columns)
+    else:
+        file = audacity.read(source)
+        _keep_one_name(file, scientific=to_key(source.options.label_column or "") == "scientificname")
+    nothing = [row for row in file.rows if row.event_label == _NOTHING]
+    file.note_lines(f"{_NOTHING!r} is read as no detection", [row.line for row in nothing])
+    file.rows = [row for row in file.rows if row.event_label != _NOTHING]
+    file.list_recordings({row.filename: row.line for row in nothing})
+    return file
+
+
+def _keep_one_name(file: LabelFile, scientific: bool) -> None:
+    """Audacity's labels are `Strix aluco, Tawny Owl` or `Strix aluco_Tawny Owl`."""
+    labels = {row.event_label or "" for row in file.rows}
+    short = {label: re.split(", |_", label, maxsplit=1)[0 if scientific else -1] for label in labels}
+    file.rows = [Row(*row[:3], short[row.event_label or ""], *row[4:]) for row in file.rows]
