@@ -6,6 +6,7 @@ from typing import Any
 # Imported on first use, so that scoring never waits for torch and `--help` for nothing.
 _HOMES = {
     "Corpus": "earmark.corpus.corpus",
+    "FrameScores": "earmark.events",
     "InputError": "earmark.errors",
     "evaluate": "earmark.metrics.evaluate",
     "load": "earmark.detector.file",

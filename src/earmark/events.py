@@ -15,7 +15,6 @@ from earmark.errors import InputError
 
 COLUMNS = ["filename", "onset", "offset", "event_label"]
 FRAME_RULE = "scores must be finite, and each frame must start where the one before it ends."
-Row = tuple[float, float, str, float | None]  # onset, offset, label and confidence
 
 
 class Spans(NamedTuple):
@@ -49,7 +48,8 @@ class Spans(NamedTuple):
 
     def table(self, names: Sequence[str], classes: Sequence[str]) -> pd.DataFrame:
         """The event table, in order of recording and onset."""
-        recording, label, onset, offset, confidence = self._in_order()
+        order = np.lexsort((self.label, self.onset, self.recording))
+        recording, label, onset, offset, confidence = self.take(order)
         return pd.DataFrame(
             {
                 "filename": np.array(names, object)[recording],
@@ -59,14 +59,6 @@ class Spans(NamedTuple):
                 "confidence": confidence,
             }
         )
-
-    def rows(self, classes: Sequence[str]) -> list[Row]:
-        """What `table` holds of one recording, without the cost of a DataFrame."""
-        _, label, onset, offset, confidence = (column.tolist() for column in self._in_order())
-        return list(zip(onset, offset, [classes[number] for number in label], confidence, strict=True))
-
-    def _in_order(self) -> Self:
-        return self.take(np.lexsort((self.label, self.onset, self.recording)))
 
 
 NO_SPANS = Spans.join([])
