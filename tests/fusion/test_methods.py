@@ -41,6 +41,10 @@ def files(tmp_path_factory):
     return [folder / str(number) for number in range(3)]
 
 
+def loaded(files):
+    return {file: earmark.load(file) for file in files}
+
+
 def labelled_by(files, folder, source):
     """Recordings whose reference is what member `source(recording, class)` detects."""
     part = []
@@ -58,19 +62,21 @@ def labelled_by(files, folder, source):
 
 def test_each_class_goes_to_the_member_that_is_right_about_it(files, tmp_path):
     part = labelled_by(files, tmp_path, lambda _, label: int(label != "a"))
-    result = BEST.fuse(files, part, SCORING)
+    result = BEST.fuse(loaded(files), part, SCORING)
     assert result.tables["fusion.tsv"]["winner"].tolist() == [str(files[i]) for i in (0, 1, 1)]
     assert len(result.detector.members) == 2
     assert result.validation.scores(SCORING)["event_f1_macro"] == 1
 
-    result = ClasswiseWeighted(kind="classwise_weighted", decoding=DECODING).fuse(files, part, SCORING)
+    result = ClasswiseWeighted(kind="classwise_weighted", decoding=DECODING).fuse(
+        loaded(files), part, SCORING
+    )
     assert (result.detector.weights[[0, 1, 1], [0, 1, 2]] > 0.8).all()
     assert result.validation.scores(SCORING)["event_f1_macro"] > 0.8
 
 
 def test_the_mean_is_over_the_members_that_know_the_class(files, tmp_path):
     result = Mean(kind="mean", decoding=DECODING).fuse(
-        files, labelled_by(files, tmp_path, lambda *_: 1), SCORING
+        loaded(files), labelled_by(files, tmp_path, lambda *_: 1), SCORING
     )
     np.testing.assert_allclose(result.detector.weights.T, [[1 / 3] * 3, [1 / 3] * 3, [0, 1, 0]])
 
@@ -78,7 +84,7 @@ def test_the_mean_is_over_the_members_that_know_the_class(files, tmp_path):
 def test_a_choice_is_never_scored_on_the_recordings_that_made_it(files, tmp_path):
     # Each member is right on half of the recordings, so the others' favourite is always the wrong one.
     part = labelled_by(files, tmp_path, lambda number, label: 1 if label == "c" else number % 2 * 2)
-    result = BEST.fuse(files, part, SCORING)
+    result = BEST.fuse(loaded(files), part, SCORING)
     honest, tuned = (predictions.scores(SCORING) for predictions in (result.validation, result.tuned))
     assert honest["method"] == "cross-fitted by recording"
     assert honest["event_f1_macro"] < tuned["event_f1_macro"] - 0.1
@@ -88,7 +94,7 @@ def test_a_choice_is_never_scored_on_the_recordings_that_made_it(files, tmp_path
 def test_unknown_recordings_have_no_say(files, tmp_path, fusion):
     part = labelled_by(files, tmp_path, lambda _, label: int(label != "a"))
     masked = part[:2] + tuple(replace(r, events=(), unknown=(Unknown(0, r.duration),)) for r in part[2:])
-    members = {file: earmark.load(file) for file in files}
+    members = loaded(files)
     ours, cut_out = (fusion.fuse(members, recordings, SCORING) for recordings in (masked, part[:2]))
     np.testing.assert_allclose(ours.detector.weights, cut_out.detector.weights)
     assert ours.detector.decoder == cut_out.detector.decoder
@@ -106,4 +112,4 @@ def test_stored_events_are_used_only_if_they_cover_the_recordings(files, tmp_pat
 
 def test_members_for_other_data_are_refused(files, tmp_path):
     with pytest.raises(InputError, match="no event of the members' classes"):
-        BEST.fuse(files, (recording(tmp_path / "a.wav", bursts(1), [(0, 1, "z")]),), SCORING)
+        BEST.fuse(loaded(files), (recording(tmp_path / "a.wav", bursts(1), [(0, 1, "z")]),), SCORING)

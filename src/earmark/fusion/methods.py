@@ -1,7 +1,7 @@
 """The ways to fuse detectors. Each chooses on all validation recordings, and again without each fold."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -15,7 +15,6 @@ from earmark.corpus.split import subsets
 from earmark.decoding.decoder import Decoder
 from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding
 from earmark.detector.detector import Detector
-from earmark.detector.file import load
 from earmark.detector.fused import as_outputs
 from earmark.detector.predictions import FitResult, tuning_set
 from earmark.events import Spans
@@ -32,12 +31,8 @@ class NoFusion(Settings):
 
 
 class Fusion(Settings):
-    def fuse(
-        self, members: Mapping[Path, Detector] | Sequence[Path], part: Part, scoring: Scoring
-    ) -> FitResult:
+    def fuse(self, members: Mapping[Path, Detector], part: Part, scoring: Scoring) -> FitResult:
         """Fuse detectors, each given under its file, as suits these recordings."""
-        if not isinstance(members, Mapping):
-            members = {file: load(file) for file in members}
         return self.search(Ensemble(members, part, scoring), subsets(len(part)))
 
     @abstractmethod

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from earmark.detector.file import load
 from earmark.errors import InputError
 from earmark.fusion.members import find_members
 from earmark.runs.config import FuseConfig, checked, read_corpus
@@ -13,7 +14,7 @@ from earmark.runs.run_folder import claimed
 
 def fuse(given: dict[str, Any], folder: Path, group: str | None = None) -> dict[str, Any]:
     config = checked(FuseConfig, given)
-    members = find_members(config.members)
+    members = {file: load(file) for file in find_members(config.members)}
     if config.fusion.kind == "none" or not members:
         raise InputError("Name a fusion and its members: fusion=classwise_best 'members=[RUN,SWEEP]'.")
     corpus = read_corpus(given)
