@@ -1,10 +1,13 @@
 import os
+import subprocess
+import sys
 import time
 
+import numpy as np
 import pytest
 from builders import bursts, detector, recording, train
 
-from earmark.detector import predictions
+from earmark.detector import outputs
 from earmark.formats.cache import cache_path, drop_unused
 
 
@@ -51,11 +54,40 @@ def test_a_run_keeps_what_it_used_however_old_and_drops_the_rest(cache, tmp_path
 
 def test_outputs_are_kept_until_a_models_code_is_edited(cache, tmp_path, monkeypatch):
     (source := tmp_path / "earmark/neural/head.py").parent.mkdir(parents=True)
-    monkeypatch.setattr(predictions, "__file__", str(tmp_path / "earmark/detector/predictions.py"))
-    monkeypatch.setattr(predictions, "_code", predictions._code.__wrapped__)  # as in a new process
+    (tmp_path / "earmark/windows.py").touch()
+    monkeypatch.setattr(outputs, "__file__", str(tmp_path / "earmark/detector/outputs.py"))
+    monkeypatch.setattr(outputs, "_code", outputs._code.__wrapped__)  # as in a new process
     models, part, entries = detector().models, (recording(tmp_path / "a.wav", bursts(1)),), []
     for code in "before", "before", "after":
         source.write_text(code)
-        predictions.part_outputs(models, part)
+        outputs.part_outputs(models, part)
         entries.append(len(list(cache.glob("outputs/*"))))
     assert entries == [1, 1, 2]
+
+
+@pytest.mark.parametrize("share", [0, 0.001, 0.5, 0.999])
+def test_outputs_that_were_cut_short_are_computed_again(cache, tmp_path, share):
+    (model,), part = detector().models, (recording(tmp_path / "a.wav", bursts(1)),)
+    whole = outputs.part_outputs([model], part)[0][model]
+    (entry,) = cache.glob("outputs/*")
+    size = entry.stat().st_size
+    os.truncate(entry, int(share * size))
+    np.testing.assert_array_equal(outputs.part_outputs([model], part)[0][model], whole)
+    assert entry.stat().st_size == size
+
+
+def test_a_read_only_installation_and_home_still_compile_and_cache(tmp_path):
+    """A file stands where each folder would be made, which stops root as well."""
+    (tmp_path / "__pycache__").touch()
+    (tmp_path / "home").touch()
+    (tmp_path / "temporary").mkdir()
+    (tmp_path / "installed.py").write_text(
+        "from earmark.compiled import compiled\n"
+        "from earmark.formats.cache import cache_path\n"
+        "print(compiled()(lambda x: x + 1)(1), cache_path('audio').parents[2].name)\n"
+    )
+    unset = ("EARMARK_CACHE", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR")
+    environment = {key: value for key, value in os.environ.items() if key not in unset}
+    environment |= {"HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path / "temporary")}
+    printed = subprocess.check_output([sys.executable, tmp_path / "installed.py"], env=environment, text=True)
+    assert printed.split() == ["2", "temporary"]

@@ -2,8 +2,10 @@
 
 import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -18,18 +20,28 @@ from earmark.windows import Model, outputs_of
 
 def part_outputs(models: Iterable[Model], part: Part) -> list[Outputs]:
     """Every model's outputs for each recording. They are cached, so fusing finished runs needs no audio."""
-    stamps = [stamp(recording.path) for recording in part]
-    heard = {}
-    for model in models:
-        file = cache_path("outputs", _code(), model.settings, checksum(model.state_dict()), stamps)
-        if not file.exists():
-            store = Store(part, model.sample_rate)
-            outputs = list(outputs_of(model, (store[source].numpy() for source in range(len(store)))))
-            with atomic(file) as partial, partial.open("wb") as out:
-                np.savez(out, outputs=np.concatenate(outputs), ends=np.cumsum([len(o) for o in outputs]))
-        with np.load(file) as stored:
-            heard[model] = np.split(stored["outputs"], stored["ends"][:-1])
-    return [{model: outputs[number] for model, outputs in heard.items()} for number in range(len(part))]
+    sources = [(stamp(recording.path), recording.channel) for recording in part]
+    outputs = {model: _cached(model, part, sources) for model in models}
+    return [{model: own[number] for model, own in outputs.items()} for number in range(len(part))]
+
+
+def _cached(model: Model, part: Part, sources: object) -> list[np.ndarray]:
+    if getattr(model.settings, "packages", None):  # nothing tells when the code of a user's part has changed
+        return _computed(model, part)
+    file = cache_path("outputs", _code(), model.settings, checksum(model.state_dict()), sources)
+    # The archive has checksums, so an entry that was cut short or damaged raises.
+    with suppress(OSError, EOFError, ValueError, KeyError, BadZipFile), file.open("rb") as entry:
+        stored = np.load(entry)
+        return np.split(stored["outputs"], stored["ends"][:-1])
+    outputs = _computed(model, part)
+    with atomic(file) as partial, partial.open("wb") as out:
+        np.savez(out, outputs=np.concatenate(outputs), ends=np.cumsum([len(o) for o in outputs]))
+    return outputs
+
+
+def _computed(model: Model, part: Part) -> list[np.ndarray]:
+    store = Store(part, model.sample_rate)
+    return list(outputs_of(model, (store[source].numpy() for source in range(len(store)))))
 
 
 @cache

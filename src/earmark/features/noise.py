@@ -7,7 +7,8 @@ Each frame depends on the one before, hence a compiled loop rather than tensors.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
+
+from earmark.compiled import compiled
 
 SUBWINDOWS = 8  # U: the minimum is sought over this many subwindows
 SUBWINDOW_SECONDS = 0.192
@@ -16,7 +17,7 @@ TINY = 1e-12  # keeps digital silence finite
 # Martin's M(D), for the mean of the minimum of D correlated values.
 D = 1, 2, 5, 8, 10, 15, 20, 30, 40, 60, 80, 120, 140, 160
 M = 0, 0.26, 0.48, 0.58, 0.61, 0.668, 0.705, 0.762, 0.8, 0.841, 0.865, 0.89, 0.9, 0.91
-kernel: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "nnan", "nsz", "arcp"})
+kernel: Any = compiled(error_model="numpy", fastmath={"reassoc", "nnan", "nsz", "arcp"})
 
 
 class State(NamedTuple):

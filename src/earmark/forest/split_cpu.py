@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
+from earmark.compiled import compiled
 from earmark.forest import simd
 from earmark.forest.candidates import BLOCK, DRAW_BITS, THRESHOLDS, WIDTH, Candidates, Nodes, Splits
 
 TILE = 192  # segments that stay in the first-level cache while all blocks pass over them
-kernel: Any = njit(cache=True, nogil=True, error_model="numpy")
+kernel: Any = compiled(error_model="numpy")
 
 
 @kernel

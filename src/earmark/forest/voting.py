@@ -6,10 +6,11 @@ These are compiled loops: as tensors, the walk is ten times slower and the votes
 from typing import Any
 
 import numpy as np
-from numba import njit
+
+from earmark.compiled import compiled
 
 TAILS = 4.0  # a vote is cut off this many standard deviations from its mean
-kernel: Any = njit(cache=True, nogil=True, error_model="numpy")
+kernel: Any = compiled(error_model="numpy")
 
 
 @kernel

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shutil
+import tempfile
 import time
 from contextlib import suppress
 from functools import lru_cache
@@ -12,13 +13,36 @@ from typing import Literal, get_args
 
 from platformdirs import user_cache_path
 
+from earmark.errors import InputError
+
 Kind = Literal["audio", "composed", "demo", "lengths", "noise", "outputs", "pieces"]
 KEPT_DAYS = 14  # since an entry was last asked for; longer than any run
 ENTRY = re.compile(r"\.?[0-9a-f]{32}")  # whole, or left half-written by a killed job
 
 
 def _root() -> Path:
-    return Path(os.environ.get("EARMARK_CACHE") or user_cache_path("earmark")).absolute()
+    if named := os.environ.get("EARMARK_CACHE"):
+        return Path(named).absolute()
+    return _first_writable(user_cache_path("earmark").absolute())
+
+
+@lru_cache
+def _first_writable(usual: Path) -> Path:
+    """The user's cache folder or, where the home folder is read-only, a private one among the temporary files."""
+    with suppress(OSError):
+        usual.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=usual).close()
+        return usual
+    user = (
+        os.getuid() if hasattr(os, "getuid") else 0
+    )  # Windows gives each user a temporary folder, and owner 0
+    spare = Path(tempfile.gettempdir(), f"earmark-{user}")
+    spare.mkdir(0o700, exist_ok=True)
+    if spare.lstat().st_uid != user:
+        raise InputError(
+            f"{usual} is read-only, and {spare} is another user's. Set EARMARK_CACHE to a folder."
+        )
+    return spare
 
 
 def cache_path(kind: Kind, *key: object) -> Path:

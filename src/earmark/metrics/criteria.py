@@ -5,9 +5,9 @@ All recordings lie end to end on one line of whole microseconds, on which overla
 
 from typing import NamedTuple, Self
 
-import numba
 import numpy as np
 
+from earmark.compiled import compiled
 from earmark.events import Spans
 from earmark.metrics.psds import Truth
 from earmark.metrics.scoring import Scenario
@@ -85,7 +85,7 @@ def found_events(
     )
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def detection_criteria(
     values: np.ndarray,
     edges: np.ndarray,
