@@ -8,7 +8,7 @@ import soundfile
 import soxr
 
 from earmark.errors import InputError
-from earmark.formats.audio import Resampler, find_audio, open_audio, probe, read_audio
+from earmark.formats.audio import Resampler, find_audio, open_audio, probe, read_audio, resampling_lag
 
 
 def chirp(rate, seconds=2.0):
@@ -22,7 +22,7 @@ def encode(path, samples, rate, codec, layout="mono", variable=False, **options)
         stream = container.add_stream(codec, rate=rate, layout=layout)
         if variable:
             stream.codec_context.qscale = True
-        planes = np.tile(samples, (stream.channels, 1))
+        planes = np.tile(samples, (stream.codec_context.channels, 1))
         frame = av.AudioFrame.from_ndarray(planes.T.reshape(1, -1), format="flt", layout=layout)
         frame.rate, frame.pts = rate, 0
         container.mux([*stream.encode(frame), *stream.encode(None)])
@@ -68,6 +68,15 @@ def test_formats_give_the_same_samples(tmp_path, name, rate, channels, options, 
 def test_m4a(tmp_path, codec, layout):
     encode(tmp_path / "a.m4a", chirp(44100), 44100, codec, layout)
     assert_holds_chirp(tmp_path / "a.m4a", 44100, 0.06 if layout == "7.1" else 0.02)
+
+
+@pytest.mark.parametrize("name", ["a.mp3", "a.m4a"])
+def test_a_title_that_is_not_utf8_does_not_matter(tmp_path, name):
+    encode(path := tmp_path / name, chirp(44100), 44100, "mp3" if name == "a.mp3" else "aac")
+    data = path.read_bytes()
+    assert b"Lavf" in data  # the encoder's name, in the tags
+    path.write_bytes(data.replace(b"Lavf", b"L\xe9\xff\xe8", 1))
+    assert_holds_chirp(path, 44100, 0.03)
 
 
 def test_channels_are_averaged(tmp_path):
@@ -210,10 +219,45 @@ def test_resampling_in_blocks_equals_resampling_at_once(to_rate):
     np.testing.assert_allclose(found, soxr.resample(samples, 44100, to_rate), atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("from_rate", "to_rate"), [(48000, 2000), (44100, 16000), (8000, 32000), (22050, 500), (250_000, 96000)]
+)
+def test_the_resampling_lag_is_a_close_bound(from_rate, to_rate):
+    sizes = np.random.default_rng(0).integers(1, 20 * from_rate // min(from_rate, to_rate), 8000)
+    resampler = Resampler(from_rate, to_rate)
+    returned = np.cumsum([len(resampler.push(np.zeros(size))) for size in sizes])
+    held = (np.cumsum(sizes) / from_rate - returned / to_rate).max()
+    assert held <= resampling_lag(from_rate, to_rate) <= 1.1 * held
+
+
 def test_finding_audio_skips_litter_and_survives_circular_links(tmp_path):
     wanted = ["a.WAV", "b/a.flac", "b/c.d.m4a"]
     for name in [*wanted, "._a.wav", ".git/x.wav", "__MACOSX/y.wav", "a.txt", "wav"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "b/up").symlink_to(tmp_path)
-    assert find_audio(tmp_path) == [tmp_path / name for name in wanted]
+    (tmp_path / "self.wav").symlink_to("self.wav")
+    with pytest.warns(UserWarning, match=r"not followed.*self\.wav.*b/up"):
+        assert find_audio(tmp_path) == [tmp_path / name for name in wanted]
+
+
+def test_folders_that_link_to_each_other_are_searched_once(tmp_path):
+    folders = [tmp_path / f"site{number:02}" for number in range(30)]
+    for folder in folders:
+        folder.mkdir()
+        (folder / "a.wav").touch()
+        for other in folders:
+            (folder / other.name).symlink_to(other)
+    with pytest.warns(UserWarning, match="site00/site01.* and 895 more"):
+        assert find_audio(tmp_path) == [folder / "a.wav" for folder in folders]
+    with pytest.warns(UserWarning):
+        assert len(find_audio(folders[0])) == 30
+
+
+def test_links_that_do_not_loop_are_followed(tmp_path):
+    for folder in "disk", "corpus":
+        (tmp_path / folder).mkdir()
+    (tmp_path / "disk/a.wav").touch()
+    for name in "train", "test":
+        (tmp_path / "corpus" / name).symlink_to(tmp_path / "disk")
+    assert find_audio(tmp_path / "corpus") == [tmp_path / "corpus" / n / "a.wav" for n in ("test", "train")]

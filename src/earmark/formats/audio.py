@@ -5,7 +5,6 @@ libsndfile reads what it reads well. MP3, whose length it misjudges, and M4A go 
 
 import math
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -19,6 +18,7 @@ import soxr
 from earmark.errors import InputError
 from earmark.formats import limits
 from earmark.formats.atomic import atomic
+from earmark.formats.audio_headers import Corrected, checked_size, cut_off
 from earmark.formats.channels import Downmix
 from earmark.formats.names import AUDIO_SUFFIXES
 from earmark.formats.walk import find_files
@@ -105,9 +105,8 @@ def resampling_lag(from_rate: int, to_rate: int) -> float:
     """The most seconds that a Resampler holds back. It depends on the filters that soxr picks, so it is measured."""
     if from_rate == to_rate:
         return 0
-    size = math.ceil(
-        16 * from_rate / min(from_rate, to_rate)
-    )  # it holds some 1,000 samples of the lower rate
+    # It holds some 1,000 samples of the lower rate, so blocks of 16 of those show its cycle closely.
+    size = math.ceil(16 * from_rate / min(from_rate, to_rate))
     resampler, block = Resampler(from_rate, to_rate), np.zeros(size, np.float32)
     returned = np.cumsum([len(resampler.push(block)) for _ in range(600)]) / to_rate
     # Between two blocks, and in a rare phase of its stages, it can hold a little more than is seen here.
@@ -127,6 +126,11 @@ class _ForwardFile(soundfile.SoundFile):
     def seekable(self) -> bool:
         return False
 
+    def close(self) -> None:
+        super().close()
+        if isinstance(self.name, Corrected):
+            self.name.close()
+
 
 def _open_sndfile(path: Path) -> soundfile.SoundFile | None:
     """The open file, or None if it is one for FFmpeg."""
@@ -134,15 +138,14 @@ def _open_sndfile(path: Path) -> soundfile.SoundFile | None:
         with path.open("rb", buffering=0) as raw:
             if not _suits_sndfile(path, raw):
                 return None
+            correction = checked_size(path, raw)
     except OSError as error:
         raise InputError(f"{path}: cannot open it ({error.strerror}).") from None
     try:
-        file = _ForwardFile(str(path) if os.name == "nt" else bytes(path))  # a name needn't be UTF-8
+        name = str(path) if os.name == "nt" else bytes(path)  # which needn't be UTF-8
+        file = _ForwardFile(Corrected(path, correction) if correction else name)
     except soundfile.LibsndfileError:
         return None
-    if _promises_more(file.extra_info):
-        file.close()
-        raise _cut_off(path)
     if not 0 < file.frames < _UNKNOWN_LENGTH:  # written to a pipe, so the header was never completed
         file.close()
         return None
@@ -158,23 +161,11 @@ def _suits_sndfile(path: Path, raw: BinaryIO) -> bool:
         raw.seek(max(0, size - _LONGEST_OGG_PAGE))
         page = b"OggS" + raw.read().rpartition(b"OggS")[2]
         if len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]]):
-            raise _cut_off(path)
+            raise cut_off(path)
         return page[14:18] == head[14:18]  # the stream's serial number
     if head.startswith(b"RIFF") and size > 2**32 + 8:
         raise InputError(f"{path}: holds more than the 4 GB that a WAV header can count. Save it as RF64.")
     return head.startswith(_SNDFILE_MAGIC)
-
-
-def _promises_more(log: str) -> bool:
-    """Whether the header counts samples that the file lacks. libsndfile tells only its log."""
-    if "does not match value from 'ds64'" in log:
-        return True
-    sizes = re.search(r"(?:data|SSND|riff|Data Size) *: (\d+) \(should be (\d+)\)", log)
-    if not sizes:
-        return False
-    declared, present = map(int, sizes.groups())
-    # Programs that write to a pipe put a number just under 2**31 or 2**32 for "unknown".
-    return declared > present + 1 and not (declared < 2**32 and -declared % 2**31 <= 2**13)
 
 
 def _decode(path: Path, file: soundfile.SoundFile) -> Iterator[np.ndarray]:
@@ -186,7 +177,7 @@ def _decode(path: Path, file: soundfile.SoundFile) -> Iterator[np.ndarray]:
             while len(block := file.read(size, dtype, always_2d=True)):
                 yield block
         except soundfile.LibsndfileError:
-            raise _cut_off(path) from None
+            raise cut_off(path) from None
 
 
 def _sound(path: Path, blocks: Iterator[np.ndarray], rate: int, expected: int) -> Iterator[np.ndarray]:
@@ -199,7 +190,7 @@ def _sound(path: Path, blocks: Iterator[np.ndarray], rate: int, expected: int) -
         done += len(block)
         yield block
     if done < max(expected, 1):
-        raise _cut_off(path)
+        raise cut_off(path)
 
 
 def _checked(path: Path, rate: int, frames: int) -> AudioInfo:
@@ -211,10 +202,6 @@ def _checked(path: Path, rate: int, frames: int) -> AudioInfo:
     if frames / rate > limits.RECORDING_HOURS * 3600:
         raise InputError(f"{path}: longer than the limit of {limits.RECORDING_HOURS:,} hours. Split it.")
     return AudioInfo(rate, frames / rate)
-
-
-def _cut_off(path: Path) -> InputError:
-    return InputError(f"{path}: the audio is cut off or damaged. Copy it again, or export what is left anew.")
 
 
 @contextmanager

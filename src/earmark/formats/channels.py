@@ -43,7 +43,7 @@ class Downmix:
         self._rest: list[np.ndarray] = []  # less than a step
         self._waiting: list[np.ndarray] = []  # steps that are examined but not mixed
         self._weights: list[float] = []
-        self._steps = self._count = 0
+        self._count = 0
 
     @property
     def lag(self) -> float:
@@ -102,8 +102,13 @@ class Downmix:
             self._polarity.update(covariance, len(changes))
             if len(step) == self.step:
                 self._noise.update(step, covariance.diagonal())
-        self._steps += 1
-        if self._noise.undecided and self._steps < PATIENCE_STEPS and not last:
+        # Only the start can wait, so that a stream's delay never grows once it has given samples.
+        if (
+            self._noise.undecided
+            and not self._weights
+            and len(self._waiting) < PATIENCE_STEPS - 1
+            and not last
+        ):
             self._waiting.append(step.copy())
             return []
         self._waiting.append(step)
@@ -159,9 +164,8 @@ class _Noise:
         self.undecided = False
         self.powers = np.full((MEMORY_STEPS, channels), np.inf)
         self.levels: deque[np.ndarray] = deque(maxlen=MEMORY_STEPS)
-        self.shown = np.zeros(
-            (channels, channels)
-        )  # [i, j]: dB by which sounds stood out more in i than in j
+        # [i, j]: dB by which sounds stood out more in i than in j
+        self.shown = np.zeros((channels, channels))
         self.prominence = 0.0
         self.steps = 0
 
