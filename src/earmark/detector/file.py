@@ -1,4 +1,4 @@
-"""The detector file: safetensors, with every setting in JSON. Loading runs nothing that the file names."""
+"""The detector file: safetensors, with every setting in JSON. Loading runs only code that the user allows."""
 
 import json
 import zlib
@@ -25,6 +25,7 @@ from earmark.formats import limits
 from earmark.formats.atomic import atomic
 from earmark.neural.network import MelNetwork, NetworkSettings
 from earmark.neural.pretrained import PretrainedNetwork, PretrainedSettings
+from earmark.parts import Allowed
 from earmark.settings import Settings
 from earmark.windows import Model
 
@@ -90,8 +91,14 @@ def save(detector: Detector, path: Path) -> None:
         partial.write_bytes(serialise(tensors, {"earmark": header.model_dump_json()}))
 
 
-def load(path: str | PathLike[str], device: str | torch.device | None = None) -> Detector:
-    """The detector in a file or a run's folder, on `device` (by default a CUDA device if there is one)."""
+def load(
+    path: str | PathLike[str], device: str | torch.device | None = None, allow: Iterable[Allowed] = ()
+) -> Detector:
+    """The detector in a file or a run's folder, on `device` (by default a CUDA device if there is one).
+
+    A detector with parts of one's own needs `allow`: the names of their packages, or their classes or instances.
+    """
+    allow = [allow] if isinstance(allow, str) else list(allow)
     file = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
     if not file.is_file():
         raise InputError(f"{file} does not exist. Name a detector file, or the folder of a finished run.")
@@ -106,7 +113,7 @@ def load(path: str | PathLike[str], device: str | torch.device | None = None) ->
             tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118 (no mapping)
         if checksum(tensors) != header.checksum or any(tensor.isnan().any() for tensor in tensors.values()):
             raise ValueError("its weights are damaged")
-        detector = _build(header.detector, _states(tensors.items()))
+        detector = _build(header.detector, _states(tensors.items()), allow)
     except InputError:
         raise
     except ValidationError as error:
@@ -144,10 +151,14 @@ def _states(tensors: Iterable[tuple[str, Tensor]]) -> Iterator[dict[str, Tensor]
     return (states[number] for number in sorted(states))
 
 
-def _build(description: _Single | _Fused, states: Iterator[dict[str, Tensor]]) -> Detector:
+def _build(
+    description: _Single | _Fused, states: Iterator[dict[str, Tensor]], allow: list[Allowed]
+) -> Detector:
     if isinstance(description, _Fused):
-        members = [_build(member, states) for member in description.members]
+        members = [_build(member, states, allow) for member in description.members]
         return Fused(members, np.array(description.weights), description.decoder, description.classes)
+    for part in description.model.parts:
+        part.admit(allow)
     with torch.random.fork_rng([]):  # drawing initial weights must not disturb the caller's seed
         module = MODELS[description.model.kind](description.model, len(description.classes))
     module.load_state_dict(next(states))

@@ -1,0 +1,191 @@
+"""Parts that are named by `_target_` or given as objects: encoders, losses, callbacks and the like."""
+
+import inspect
+import pkgutil
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeAlias
+
+from pydantic import Discriminator, PrivateAttr, Tag, model_serializer, model_validator
+
+from earmark.errors import InputError, did_you_mean
+from earmark.settings import Settings
+
+TARGET, PARTIAL, INSTANCE = "_target_", "_partial_", "_instance_"
+# What Earmark's own configs name. Loading these needs no permission.
+SHIPPED = ("nnAudio.features.CQT2010v2", "nnAudio.features.MelSpectrogram")
+
+Allowed: TypeAlias = "str | Part | Callable[..., Any]"  # a package's name, or a class, partial or instance
+
+
+class Part(Settings):
+    """A class or function by name, with its arguments. It is written as `{_target_: name, **arguments}`.
+
+    An argument may be a part itself. `_partial_: true` stands for the function rather than its result.
+    `_instance_` marks an object whose arguments are not known, so that it can only be given, not made.
+    """
+
+    target: str
+    arguments: dict[str, Any]
+    _maker: Callable[..., Any] | None = PrivateAttr(None)  # the target, where it need not be imported
+    _instance: Any = PrivateAttr(None)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or TARGET not in given:
+            raise ValueError("a part of your own is written as {_target_:package.Name,argument:value}")
+        return {"target": given[TARGET], "arguments": _nested({k: given[k] for k in given if k != TARGET})}
+
+    @model_serializer
+    def _written(self) -> dict[str, Any]:
+        return {TARGET: self.target, **self.arguments}
+
+    @classmethod
+    def named(cls, maker: Callable[..., Any], /, **arguments: Any) -> Self:
+        part = cls.model_validate({TARGET: name_of(maker), **arguments})
+        part._maker = maker
+        return part
+
+    def holding(self, instance: Any) -> Self:
+        """This part, standing for an object that exists already."""
+        self._instance = instance
+        return self
+
+    @property
+    def parts(self) -> list["Part"]:
+        return [self, *(part for inner in _inner(self.arguments) for part in inner.parts)]
+
+    @property
+    def maker(self) -> Callable[..., Any]:
+        return self._maker or _imported(self.target)
+
+    def bound(self, /, **context: Any) -> Callable[..., Any]:
+        """The target with its arguments, and with each value of `context` for which it has no default."""
+        if self._instance is not None:
+            return self._instance
+        if INSTANCE in self.arguments:
+            raise InputError(
+                f"{self.target} was given as an object whose arguments are not known. Give it again, from Python."
+            )
+        arguments = _built({key: value for key, value in self.arguments.items() if key != PARTIAL})
+        known = inspect.signature(self.maker).parameters
+        if not any(p.kind == p.VAR_KEYWORD for p in known.values()) and (odd := arguments.keys() - known):
+            raise InputError(f"{self.target} takes no {min(odd)}. {did_you_mean(min(odd), known)}")
+        lacking = [name for name, p in known.items() if p.default is p.empty or p.default is None]
+        return partial(self.maker, **{k: context[k] for k in lacking if k in context} | arguments)
+
+    def build(self, /, **context: Any) -> Any:
+        """A new object. A module that was given as an object is copied, so that training leaves it as it is."""
+        if self._instance is not None:
+            return deepcopy(self._instance) if hasattr(self._instance, "named_modules") else self._instance
+        make = self.bound(**context)
+        if self.arguments.get(PARTIAL):
+            return make
+        try:
+            inspect.signature(make).bind()
+        except TypeError as error:
+            raise InputError(f"{self.target} cannot be made: {error}.") from None
+        return make()
+
+    def admit(self, allow: Iterable[Allowed]) -> None:
+        """Make sure that building this part, which a file has named, runs only code that the user allows."""
+        given = [thing for thing in allow if not isinstance(thing, str)]
+        own = [thing for thing in given if isinstance(thing, Part) and thing.target == self.target]
+        for thing in sorted(own, key=lambda part: part.model_dump() != self.model_dump())[:1]:
+            self._maker = thing.maker if thing._instance is None else None
+            self._instance = thing._instance
+            return
+        for thing in given:
+            maker = thing.func if isinstance(thing, partial) else thing
+            # A notebook's class may since have moved to a module.
+            if name_of(maker).rpartition(".")[2] == self.target.rpartition(".")[2]:
+                if isinstance(maker, type) or inspect.isfunction(maker):
+                    self._maker = maker
+                    self._instance = thing() if INSTANCE in self.arguments and thing is not maker else None
+                else:
+                    self._instance = thing
+                if self._instance is not None or INSTANCE not in self.arguments:
+                    return
+        self._admit_by_name({thing for thing in allow if isinstance(thing, str)})
+
+    def _admit_by_name(self, packages: set[str]) -> None:
+        package, name = self.target.partition(".")[0], self.target.rpartition(".")[2]
+        if INSTANCE in self.arguments:
+            raise InputError(
+                f"This detector holds a {self.target} whose arguments are not known. Hand over one that is made "
+                f"as in training: earmark.load(path, allow=[{name}(...)])."
+            )
+        if self.target in SHIPPED:
+            return
+        if package not in packages:
+            remedy = (
+                f'add --allow {package}, allow=[{package}] to train or fuse, or allow=["{package}"] in Python'
+            )
+            if package == "__main__":
+                remedy = f"hand its class over: earmark.load(path, allow=[{name}])"
+            raise InputError(
+                f"This detector needs {self.target}, and loading it would run the code of {package}. "
+                f"If you trust that, {remedy}."
+            )
+        # Otherwise `mine.os.system` would pass for a part of `mine`.
+        if (home := name_of(self.maker).partition(".")[0]) not in packages:
+            raise InputError(f"{self.target} is code of {home}. If you trust that too, allow {home}.")
+
+
+def is_part(value: Any) -> bool:
+    return isinstance(value, Part) or (isinstance(value, dict) and TARGET in value)
+
+
+def or_part(built_in: Any) -> Any:
+    """The type of a setting that is either built in or a part of the user's own."""
+    return Annotated[
+        Annotated[built_in, Tag("built in")] | Annotated[Part, Tag("own part")],
+        Discriminator(lambda value: "own part" if is_part(value) else "built in"),
+    ]
+
+
+def name_of(thing: Any) -> str:
+    named = thing if hasattr(thing, "__qualname__") else type(thing)
+    return f"{named.__module__}.{named.__qualname__}"
+
+
+def _imported(target: str) -> Callable[..., Any]:
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)  # a command, unlike a script, does not look beside itself
+    try:
+        found = pkgutil.resolve_name(target)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"{target} cannot be imported ({error}). Run from the folder that holds it, or install its package."
+        ) from None
+    if not callable(found):
+        raise InputError(f"{target} is no class or function.")
+    return found  # type: ignore[no-any-return]
+
+
+def _nested(value: Any) -> Any:
+    if is_part(value):
+        return Part.model_validate(value)
+    return _mapped(_nested, value)
+
+
+def _built(value: Any) -> Any:
+    return value.build() if isinstance(value, Part) else _mapped(_built, value)
+
+
+def _mapped(change: Callable[[Any], Any], value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: change(inner) for key, inner in value.items()}
+    return [change(inner) for inner in value] if isinstance(value, list) else value
+
+
+def _inner(value: Any) -> Iterator[Part]:
+    if isinstance(value, Part):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _inner(inner)
