@@ -75,6 +75,17 @@ def test_the_options_are_the_settings_of_training(tmp_path, capsys):
     assert "strong 1 0.08 19.3% 20" in said and "dog strong 1 20" in said
 
 
+def test_it_says_what_each_file_was_read_as(tmp_path, capsys):
+    raven = "Selection\tBegin Time (s)\tEnd Time (s)\tSpecies\n1\t1\t2\tdog\n"
+    make(tmp_path, labelled(*"abcde") | labelled("r", text=raven))
+    main([str(tmp_path)])
+    said = capsys.readouterr().out
+    assert "5 label files read as audacity: a.txt; b.txt; c.txt; and 2 more." in said
+    assert "1 label file read as raven: r.txt." in said
+    main([str(tmp_path), "--all"])
+    assert str(tmp_path / "e.txt") in capsys.readouterr().out
+
+
 def test_channels_that_cancel_are_named_unless_one_is_chosen(tmp_path, capsys):
     make(tmp_path, labelled("train/a", "validation/b"))
     left = np.random.default_rng(0).normal(0, 0.1, 40_000)

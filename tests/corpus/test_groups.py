@@ -20,6 +20,13 @@ def test_a_site_stays_on_one_side_with_all_its_audio(tmp_path, seed):
     assert sites(corpus.validation).isdisjoint(sites(corpus.strong, corpus.unlabelled, corpus.background))
 
 
+def test_the_group_can_be_a_column(tmp_path):
+    table = "filename,onset,offset,label,Site\n" + "".join(f"{s}.wav,1,2,dog,pond {s[0]}\n" for s in STEMS)
+    corpus = read_corpus(make(tmp_path, {f"{s}.wav": 3 for s in STEMS} | {"t.csv": table}), group="Site")
+    (site,) = sites(corpus.validation)
+    assert [r.group for r in corpus.validation] == [f"pond {site}"] * 4
+
+
 def test_the_largest_site_trains(tmp_path):
     make(tmp_path, labelled(*(f"p_{n}" for n in range(12)), "q_0", "q_1", "q_2"))
     for seed in range(4):

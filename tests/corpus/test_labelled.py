@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from data_folders import labelled, make, names
+from data_folders import HEADER, labelled, make, names
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -55,11 +55,15 @@ def test_sparse_but_complete_labels_are_believed(duration, events, recordings):
         assert not stops(duration, *rng.uniform(0, duration, (recordings, events)))
 
 
+def test_recordings_that_a_call_started_are_believed():
+    assert not stops(60, *[[1], [1, 2]] * 50)
+
+
 def test_one_bout_well_into_a_night_is_believed():
     assert not stops(18_000, 3000 + np.arange(30) * 2.0)
 
 
-@pytest.mark.parametrize(("duration", "events", "recordings"), [(3600, 40, 1), (120, 8, 4), (60, 5, 12)])
+@pytest.mark.parametrize(("duration", "events", "recordings"), [(3600, 40, 1), (120, 8, 4), (60, 6, 12)])
 def test_a_labelled_first_fifth_is_found(duration, events, recordings):
     rng = np.random.default_rng(0)
     for _ in range(50):
@@ -105,6 +109,40 @@ def test_times_for_one_class_and_a_tag_for_another(tmp_path):
         (((1, 2, "dog"),), ("cat",), (Unknown(0, 10, "cat"),)),
         (((1, 2, "dog"),), (), ()),
     ]
+
+
+def test_soft_labels_are_targets(tmp_path):
+    table = HEADER.replace("\n", "\tconfidence\n") + "".join(
+        f"pond.wav\t{n}\t{n + 1}\t{label}\t{target}\n"
+        for n, (label, target) in enumerate([("frog", 0.05), ("frog", 0.9), ("frog", 0.1), ("owl", 0.3)])
+    )
+    corpus = read_corpus(
+        make(tmp_path, HELD | {"train/pond.wav": 10, "train/t.tsv": table}), rename={"owl": "bird"}
+    )
+    (pond,) = corpus.strong
+    assert pond.soft == ((0, 1, "frog", 0.05), (1, 2, "frog", 0.9), (2, 3, "frog", 0.1), (3, 4, "bird", 0.3))
+    assert (pond.events, corpus.classes) == (((1, 2, "frog"),), ("bird", "frog"))
+
+
+def test_few_shot_tables_say_nothing_of_unsure_stretches_and_other_classes(tmp_path):
+    head = "Audiofilename,Starttime,Endtime,"
+    files = {
+        "train/a.csv": f"{head}dog\na.wav,1,1.5,POS\na.wav,3,3.5,UNK\na.wav,5,5.5,NEG\n",
+        "train/b.csv": f"{head}dog,owl\nb.wav,1,2,NEG,POS\n",
+    }
+    corpus = read_corpus(make(tmp_path, HELD | files | {"train/a.wav": 10, "train/b.wav": 10}))
+    assert [(r.events, r.unknown) for r in corpus.strong] == [
+        (((1, 1.5, "dog"),), (Unknown(3, 3.5, "dog"), Unknown(0, 10, "owl"))),
+        (((1, 2, "owl"),), ()),
+    ]
+
+
+@pytest.mark.parametrize("place", ["train/a.uem", "train/all.uem"])
+def test_a_uem_file_marks_the_labelled_stretches(tmp_path, place):
+    files = {"train/a.wav": 300, "train/a.txt": rows(range(1, 60, 3)), place: "a 1 0 100\na 1 200 250\n"}
+    make(tmp_path, HELD | files)
+    assert read_corpus(tmp_path).strong[0].unknown == (Unknown(100, 200), Unknown(250, 300))
+    assert read_corpus(tmp_path, labelled="all").strong[0].unknown == ()
 
 
 def test_no_built_corpus_stops_early(corpora):

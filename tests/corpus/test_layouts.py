@@ -7,6 +7,8 @@ import pytest
 import soundfile
 from data_folders import labelled, make, names
 from dcase2016_folders import write_task2
+from hydra import compose, initialize_config_module
+from omegaconf import OmegaConf
 
 from earmark.corpus.corpus import Corpus, Event, Recording, Unknown, reference
 from earmark.corpus.layouts import corpus_from_settings, prepared, read_corpus
@@ -26,6 +28,29 @@ def test_settings_stored_before_the_label_settings_still_read(tmp_path):
     stored = dict(held_back=0.0, layout="folder", validation_share=0.2, seed=0, label_column=None)
     corpus = corpus_from_settings(stored | {"root": str(make(tmp_path, labelled(*"abcdefghij")))})
     assert names(corpus.validation) == ["h.wav", "i.wav"]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        ["data=folder", "data.root=A"],
+        ["data=folder", "data.root=[A,B]"],
+        ["data=several", "data.corpora=[A,{layout:folder,root:B,rename:{x:dog}}]"],
+    ],
+)
+def test_the_settings_work_as_typed_on_the_command_line(tmp_path, monkeypatch, data):
+    for folder, seconds in [("A", 8), ("B", 9)]:
+        files = {f"{site}_1.wav": seconds for site in "pq"}
+        files |= {f"{site}_1.csv": "von,bis,was\n1,2,1\n3,4,Unknown\n5,6,owl" for site in "pq"}
+        make(tmp_path / folder, files)
+    monkeypatch.chdir(tmp_path)
+    typed = "rename={1:dog} columns={onset:von,offset:2,label:was} ignore=[Unknown] classes=[dog] channel=1"
+    typed += ' labelled=to_last_label keep_case=true encoding=cp1250 group="^([^_]+)_"'
+    with initialize_config_module("earmark.conf", version_base="1.3"):
+        config = compose("train", [*data, *(f"data.{setting}" for setting in typed.split())])
+    recording = corpus_from_settings(OmegaConf.to_container(config.data)).strong[0]
+    assert (recording.events, recording.channel) == (((1, 2, "dog"),), 1)
+    assert set(recording.unknown) == {Unknown(3, 4), Unknown(6, 8)}
 
 
 def test_a_corpus_built_by_hand_is_prepared_once(tmp_path):

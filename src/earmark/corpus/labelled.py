@@ -12,6 +12,7 @@ from earmark.corpus.stretches import Stretch, outside
 AFTER_POINT = 0.1  # seconds: the sound of a last point label follows it
 SHORTEST_REST = 20.0  # seconds, and
 SMALLEST_REST = 0.25  # a share of the recording: less than either is an ordinary quiet ending
+FEWEST_EVENTS = 3  # fewer have no rate
 IMPLAUSIBLE = log(1e5)  # the surprise of an empty rest, as minus the logarithm of its chance
 DOUBTFUL = log(20)
 
@@ -35,9 +36,10 @@ def early_stops(part: Part, declared: Mapping[Path, object]) -> list[str]:
     """The recordings of a part whose labels stop implausibly early, in words, the most surprising first.
 
     One recording can be proof by itself, and the more recordings there are, the more surprising it must be.
-    Recordings that are each only doubtful are proof together, where most of those with events end that way.
+    Recordings that are each only doubtful are proof together, where most long ones with events end that way.
     """
-    surprises = [(_surprise(r), r) for r in part if r.events and r.path not in declared]
+    long = (recording for recording in part if recording.duration >= 1.5 * SHORTEST_REST)
+    surprises = [(_surprise(r), r) for r in long if r.events and r.path not in declared]
     doubtful = sorted((pair for pair in surprises if pair[0] > DOUBTFUL), key=lambda pair: -pair[0])
     alone = [pair for pair in doubtful if pair[0] > IMPLAUSIBLE + log(len(surprises))]
     together = 2 * len(doubtful) > len(surprises) and sum(s - 1 for s, _ in doubtful) > IMPLAUSIBLE
@@ -51,16 +53,17 @@ def early_stops(part: Part, declared: Mapping[Path, object]) -> list[str]:
 def _surprise(recording: Recording) -> float:
     """Minus the logarithm of the chance that the rest is empty, if events went on as they began.
 
-    Independent events would all lie in the first share p of a recording with the chance p^n. But sounds come in
-    bouts, so the rest counts for no more than the number of times that the longest pause so far fits into it.
+    Independent events would all lie in the first share p of a recording with the chance p^n, where the first is
+    not counted, since it may have started the recorder. But sounds come in bouts, so the rest counts for no more
+    than the number of times that the longest pause so far fits into it.
     """
     end = _last_label(recording)
     rest = recording.duration - end
-    if rest < max(SHORTEST_REST, SMALLEST_REST * recording.duration):
+    if rest < max(SHORTEST_REST, SMALLEST_REST * recording.duration) or len(recording.events) < FEWEST_EVENTS:
         return 0
     onsets = [0, *sorted(event.onset for event in recording.events), end]
     longest_pause = max(later - earlier for earlier, later in pairwise(onsets))
-    return min(len(recording.events) * log(recording.duration / end), rest / longest_pause)
+    return min((len(recording.events) - 1) * log(recording.duration / end), rest / longest_pause)
 
 
 def _last_label(recording: Recording) -> float:
