@@ -14,7 +14,7 @@ from earmark.corpus.notes import Remarks, count
 from earmark.corpus.stretches import Stretch, labelled_stretches
 
 TIMED_PARTS = ("strong", "validation", "test")
-_CLASS_COLUMNS = ("presence", "fewshot")  # formats with a column for each class, which say nothing of others
+_CLASS_COLUMNS = ("presence", "few-shot")  # formats with a column for each class, which say nothing of others
 
 
 @dataclass
