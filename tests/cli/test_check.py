@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -102,3 +103,29 @@ def test_several_folders_are_checked_as_one_corpus(tmp_path, capsys):
     ]
     assert main(list(map(str, roots))) == 0
     assert "dog: classes that it never labelled, unknown (1): owl" in capsys.readouterr().out
+
+
+@pytest.mark.filterwarnings("error")
+def test_links_that_loop_are_named_once_and_the_rest_is_read(tmp_path, capsys):
+    make(tmp_path, labelled(*(f"site{n}/a" for n in range(9))))
+    (tmp_path / "self").symlink_to("self")
+    for here, there in permutations(range(9), 2):
+        (tmp_path / f"site{here}/to{there}").symlink_to(f"../site{there}")
+    assert main([str(tmp_path)]) == 0
+    said = capsys.readouterr().out
+    assert said.count("links are not followed") == 1 and str(tmp_path / "self") in said
+    assert "9 label files" in said
+
+
+@pytest.mark.parametrize(
+    ("files", "status", "said"),
+    [
+        (labelled("a", text="1\t2\tdog\n5\t6\tdog\n"), 0, "pieces are held back"),
+        (labelled("a"), 0, "validation part holds no event"),
+        ({"events/dog/a.wav": 1}, 1, "needs two isolated events"),
+        ({"a.wav": 3, "t.csv": "file,tags\na.wav,dog"}, 1, "too few labelled recordings"),
+    ],
+)
+def test_it_says_how_training_would_validate(tmp_path, capsys, files, status, said):
+    assert main([str(make(tmp_path, files))]) == status
+    assert said in capsys.readouterr().out

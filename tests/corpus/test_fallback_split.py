@@ -3,10 +3,12 @@ from dataclasses import replace
 
 import numpy as np
 from builders import QUIET, RATE, bursts, recording
+from data_folders import labelled, make
 
 from earmark.cli.main import run
 from earmark.corpus.corpus import Corpus, SoftLabel, Unknown
 from earmark.corpus.fallback_split import fallback_split
+from earmark.corpus.layouts import read_corpus
 from earmark.formats.audio import read_audio
 
 
@@ -67,3 +69,12 @@ def test_pieces_share_out_the_labelled_time_and_keep_what_is_unknown_or_soft(tmp
         assert covered((start, u) for start, p in starts for u in p.unknown if u.label == label) == set(
             expected
         )
+
+
+def test_a_recording_without_events_is_not_all_of_the_validation(tmp_path):
+    files = labelled("quiet", text="")
+    for label in ("dog", "owl"):
+        files |= labelled(label, text="".join(f"{n}\t{n}.2\t{label}\n" for n in range(10)))
+    corpus = read_corpus(make(tmp_path, files))
+    for part in (corpus.strong, corpus.validation):
+        assert {event.label for recording in part for event in recording.events} == {"dog", "owl"}

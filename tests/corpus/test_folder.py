@@ -1,3 +1,4 @@
+import json
 import pickle
 
 import pytest
@@ -190,3 +191,38 @@ def test_replaced_audio_is_seen(read):
 def test_finch(corpora):
     corpus = check(read_layout("folder", corpora / "finch"))
     assert (len(corpus.strong), len(corpus.validation), corpus.classes) == (70, 25, tuple("012345678"))
+
+
+def test_urban_sed_with_its_validate_folder_and_its_labels_in_two_formats(read):
+    files = {}
+    for part in ("train", "validate", "test"):
+        event = {"time": 1.00004, "duration": 1, "value": {"label": "siren", "role": "foreground"}}
+        files[f"audio/{part}/soundscape_{part}_0.wav"] = 10
+        files[f"annotations/{part}/soundscape_{part}_0.txt"] = "1\t2\tsiren\n"
+        files[f"annotations/{part}/soundscape_{part}_0.jams"] = json.dumps(
+            {"annotations": [{"namespace": "scaper", "data": [event]}], "file_metadata": {"duration": 10}}
+        )
+    corpus = read(files)
+    assert names(corpus.validation) == ["audio/validate/soundscape_validate_0.wav"]
+    assert [r.events for r in corpus.strong + corpus.validation + corpus.test] == [((1, 2, "siren"),)] * 3
+
+
+def test_audiosets_tables_find_downloads_and_class_names(read):
+    header = "segment_id\tstart_time_seconds\tend_time_seconds\tlabel\n"
+    corpus = read(
+        {
+            "audio/Yabcdefghi-k.wav": 10,
+            "audio/YY_cdefghijk.wav": 10,
+            "audioset_train_strong.tsv": header + "abcdefghi-k_30000\t1\t2\t/m/0bt9lr\n",
+            "audioset_eval_strong.tsv": header + "Y_cdefghijk_0\t3\t4\t/m/0bt9lr\n",
+            "mid_to_display_name.tsv": "/m/0bt9lr\tDog\n",
+        }
+    )
+    assert [r.events for r in corpus.strong + corpus.test] == [((1, 2, "Dog"),), ((3, 4, "Dog"),)]
+    assert (corpus.classes, names(corpus.test)) == (("Dog",), ["audio/YY_cdefghijk.wav"])
+
+
+def test_a_file_and_its_rounded_export_give_each_event_once(read):
+    files = labelled("validation/v") | labelled("train/a", text="1.23456\t2\tdog\n")
+    (recording,) = read(files | {"train/a.csv": "onset,offset,label\n1.235,2,dog\n"}).strong
+    assert len(recording.events) == 1

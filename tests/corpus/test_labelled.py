@@ -148,3 +148,32 @@ def test_a_uem_file_marks_the_labelled_stretches(tmp_path, place):
 def test_no_built_corpus_stops_early(corpora):
     for name in ("finch", "yard", "office"):
         assert not any(r.unknown for r in read_layout(None, corpora / name).validation)
+
+
+def test_a_part_without_marks_must_still_be_plausible(tmp_path):
+    files = {"train/a.wav": 30, "train/a.txt": "0\t10\tdone\n" + rows([1])}
+    make(tmp_path, files | {"validation/v.wav": 300, "validation/v.txt": rows(range(1, 60, 3))})
+    with pytest.raises(InputError, match=r"v\.wav has 20 events.*with 'done' in this part too"):
+        read_corpus(tmp_path, labelled="done")
+
+
+def test_soft_steps_that_follow_each_other_are_one_event(tmp_path):
+    steps = "".join(f"a.wav\t{n}\t{n + 1}\tdog\t{p}\n" for n, p in enumerate([0.6, 0.9, 0.5, 0.4, 0.8]))
+    table = HEADER.replace("\n", "\tconfidence\n") + steps
+    (recording,) = read_corpus(make(tmp_path, HELD | {"train/a.wav": 10, "train/t.tsv": table})).strong
+    assert recording.events == ((0, 3, "dog"), (4, 5, "dog"))
+    assert len(recording.soft) == 5
+
+
+def test_a_table_of_tags_can_be_unsure_or_soft(tmp_path):
+    files = {f"train/{name}.wav": 10 for name in "abc"}
+    files["train/t.csv"] = "file,dog,owl\na.wav,1,UNK\nb.wav,0.1,0.9\nc.wav,0,0\n"
+    corpus = read_corpus(
+        make(tmp_path, files | {"validation/v.wav": 5, "validation/t.tsv": HEADER + "v.wav\t1\t2\tdog"}),
+        label_format="presence",
+    )
+    assert [(r.tags, r.unknown) for r in corpus.weak] == [
+        (("dog",), (Unknown(0, 10, "owl"),)),
+        (("owl",), ()),
+        ((), ()),
+    ]

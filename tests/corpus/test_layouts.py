@@ -161,3 +161,29 @@ def test_cache_entries_that_were_cut_short_are_made_again(tmp_path, monkeypatch,
         path.write_bytes(path.read_bytes()[: size // 2 if path == entries[0] else size - 4])
         assert [r.events for r in read_corpus(**settings).validation] == [r.events for r in first.validation]
         assert path.stat().st_size == size
+
+
+def test_a_corpus_built_by_hand_may_use_lists_and_numbers(tmp_path, monkeypatch):
+    monkeypatch.chdir(make(tmp_path, {"a.wav": 5, "b.wav": 5}))
+    strong = [Recording(n, n, 5, 1000, [[3, 4, 7], (1, 2, 7)], unknown=[(4, 5)]) for n in ("a.wav", "b.wav")]
+    corpus = prepared(Corpus([7], strong))
+    (held,) = corpus.validation
+    assert (corpus.classes, held.path) == (("7",), tmp_path / held.name)
+    assert (held.events, held.unknown) == ((Event(1, 2, "7"), Event(3, 4, "7")), (Unknown(4, 5),))
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"name": "a.wav"}, "share a name: a.wav"),
+        ({"path": "gone.wav"}, "gone.wav: there is no such file"),
+        ({"events": [(2, 1, "dog")]}, "b.wav: Event.*needs an onset"),
+        ({"events": [(1, 2, "cat")]}, "classes lack .*: cat"),
+        ({"soft": [(1, 2, "dog", 90)]}, "target from 0 to 1"),
+    ],
+)
+def test_mistakes_in_a_corpus_built_by_hand(tmp_path, change, reason):
+    make(tmp_path, {"a.wav": 5, "b.wav": 5})
+    a, b = (Recording(n, tmp_path / n, 5, 1000, (Event(1, 2, "dog"),)) for n in ("a.wav", "b.wav"))
+    with pytest.raises(InputError, match=reason):
+        prepared(Corpus(("dog",), (a, replace(b, **change))))

@@ -33,7 +33,7 @@ def main(argv: list[str]) -> int:
     damage, notes = decode_all(corpus, progress)
     for note in notes:
         print(note_text(note, args.all))
-    problems += damage
+    problems = list(dict.fromkeys(problems + damage))
     print(f"\n{count(len(problems), 'problem')}:" if problems else "\nNo problems.")
     for problem in problems:
         print(printable(problem))

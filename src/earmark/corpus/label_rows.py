@@ -12,6 +12,7 @@ from earmark.formats.rows import UNNAMED, Row
 
 # An offset is a little past the end within the larger of these: seconds, and a share of the recording.
 _OVERRUN_SECONDS, _OVERRUN_SHARE = 2.0, 0.05
+_ROUNDING = 1e-3  # seconds
 PRESENT = 0.5  # a soft label from here on is an event
 
 
@@ -55,7 +56,7 @@ def with_labels(
         for _, onset, offset, label, confidence, line in fitting(file, rows):
             if label is None:
                 continue
-            if offset > end + 1e-3:
+            if offset > end + _ROUNDING:
                 note(
                     "Events that run past the audio's end, clipped for training", f"{file.path}, line {line}"
                 )
@@ -66,14 +67,22 @@ def with_labels(
             if not (file.soft and confidence < PRESENT):
                 found[label].append(Event(onset, offset, label))
         for label, events in found.items():
+            if file.soft:
+                events = _runs(events)
             other, earlier = classes.setdefault(label, (file.path, events))
-            if earlier is not events and sorted(earlier) != sorted(events):
+            if earlier is not events and not _alike(earlier, events):
                 problems.append(
                     f"{file.path}: gives other times for {label!r} in {name} than {other}. "
                     "Keep one of the two files in this folder, or merge them."
                 )
-    tags = (row.event_label for source in sources if not source.file.has_times for row in source.rows)
-    unknown = (row for source in sources for row in fitting(source.file, source.unknown))
+    tags: list[str | None] = []
+    unknown: list[Unknown] = []
+    for file, rows, unsure, *_ in sources:
+        if file.has_times:
+            unknown += [Unknown(row.onset, row.offset, row.event_label) for row in fitting(file, unsure)]
+        else:
+            tags += [row.event_label for row in rows if not (file.soft and row.confidence < PRESENT)]
+            unknown += [Unknown(0.0, end, row.event_label) for row in unsure]
     groups = list(dict.fromkeys(source.group for source in sources if source.group))
     if len(groups) > 1:
         problems.append(
@@ -84,6 +93,25 @@ def with_labels(
         events=tuple(sorted(event for _, events in classes.values() for event in events)),
         tags=tuple(dict.fromkeys(filter(None, tags))),
         soft=tuple(sorted(soft)),
-        unknown=tuple(dict.fromkeys(Unknown(row.onset, row.offset, row.event_label) for row in unknown)),
+        unknown=tuple(dict.fromkeys(unknown)),
         group=groups[0] if groups else None,
+    )
+
+
+def _runs(steps: list[Event]) -> list[Event]:
+    """One class's soft labels come a step at a time, and steps that follow each other are one event."""
+    runs: list[Event] = []
+    for step in sorted(steps):
+        if runs and step.onset <= runs[-1].offset + _ROUNDING:
+            runs[-1] = runs[-1]._replace(offset=max(step.offset, runs[-1].offset))
+        else:
+            runs.append(step)
+    return runs
+
+
+def _alike(some: list[Event], others: list[Event]) -> bool:
+    """Whether two files give the same times, as a file and its export in another format do."""
+    return len(some) == len(others) and all(
+        max(abs(a.onset - b.onset), abs(a.offset - b.offset)) <= _ROUNDING
+        for a, b in zip(sorted(some), sorted(others), strict=True)
     )

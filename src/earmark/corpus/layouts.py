@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.resources import files
 from os import PathLike
@@ -18,7 +19,6 @@ from earmark.corpus.dcase2016 import TUT_FOLDS, read_task2, read_tut2016
 from earmark.corpus.demo import demo
 from earmark.corpus.desed import read_desed
 from earmark.corpus.folder import read_folder
-from earmark.corpus.groups import refuse_unsplit
 from earmark.corpus.label_settings import LabelSettings, data_settings
 from earmark.corpus.notes import CorpusError, Note
 from earmark.corpus.plans import Gather, Plan, read_planned
@@ -189,7 +189,7 @@ def read_layout(name: str | None, root: Place | Sequence[Place], **settings: Any
 def read_with_problems(
     root: Place | Sequence[Place], layout: str | None = None, **settings: Any
 ) -> tuple[Corpus, list[str]]:
-    """As much of a corpus as can be read, and everything that is wrong with it, short of decoding its audio."""
+    """As much of a corpus as can be read, and everything that is wrong with it, short of damage within its audio."""
     problems = []
     try:
         corpus = read_layout(layout, root, **settings)
@@ -197,8 +197,8 @@ def read_with_problems(
         corpus, problems = error.corpus, error.problems
     try:
         corpus = check(corpus)
-        if not corpus.validation and not corpus.isolated:
-            refuse_unsplit(corpus.strong)
+        if not (problems or corpus.validation or corpus.folds):  # see whether validation can be made
+            corpus = replace(corpus, notes=read_corpus(root, layout, **settings).notes)
     except CorpusError as error:
         corpus, problems = error.corpus, problems + error.problems
     except InputError as error:

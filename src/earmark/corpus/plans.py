@@ -1,5 +1,6 @@
 """The steps from a layout's files to one corpus, for one folder or for several."""
 
+import warnings
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,10 +10,9 @@ from earmark.corpus.class_names import all_labels
 from earmark.corpus.composed import with_background
 from earmark.corpus.corpus import Corpus
 from earmark.corpus.notes import CorpusError
-from earmark.corpus.preparing import completed, holding_back, with_split
+from earmark.corpus.preparing import completed, holding_back, to_hold_back, with_split
 from earmark.corpus.recordings import CorpusReader
 from earmark.corpus.several import Member, joined, member_names
-from earmark.corpus.split import split
 from earmark.formats.bulk import uncollected
 
 Gather = Callable[[Path, CorpusReader], Corpus]  # the recordings, with their labels as the files give them
@@ -31,7 +31,7 @@ class Plan(NamedTuple):
 def read_planned(plans: Sequence[Plan], *, complete: bool) -> Corpus:
     """One corpus with its automatic split. If `complete`, also with the validation that has to be made."""
     with uncollected():
-        gathered = [plan.gather(plan.root, plan.reader) for plan in plans]
+        gathered = [_gathered(plan) for plan in plans]
         labels = [
             {*all_labels(c), *plan.reader.declared.classes} for plan, c in zip(plans, gathered, strict=True)
         ]
@@ -62,6 +62,15 @@ def read_planned(plans: Sequence[Plan], *, complete: bool) -> Corpus:
     return corpus
 
 
+def _gathered(plan: Plan) -> Corpus:
+    """What the search for files warns of, such as links that loop, becomes a note, once."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        corpus = plan.gather(plan.root, plan.reader)
+    plan.reader.notes += dict.fromkeys(str(w.message) for w in caught if w.category is UserWarning)
+    return corpus
+
+
 def _finished(
     plans: Sequence[Plan], gathered: list[Corpus], labels: list[set[str]]
 ) -> tuple[list[Corpus], list[str]]:
@@ -88,7 +97,7 @@ def _split_each(plans: Sequence[Plan], corpora: list[Corpus]) -> list[Corpus]:
     grouped = [
         r for corpus, waits in zip(corpora, waiting, strict=True) if waits for r in corpus.strong if r.group
     ]
-    held = split(tuple(grouped), plans[0].share, plans[0].seed)[1]
+    held = to_hold_back(tuple(grouped), plans[0].share, plans[0].seed)
     return [
         with_split(corpus, plan.share, plan.seed)
         if waits and not any(recording.group for recording in corpus.strong)

@@ -7,6 +7,7 @@ from earmark.corpus.composed import HELD_BACK, hold_back, with_background
 from earmark.corpus.corpus import Corpus, Part
 from earmark.corpus.fallback_split import fallback_split
 from earmark.corpus.groups import without_groups
+from earmark.corpus.hand_built import tidied
 from earmark.corpus.notes import Note, count, examples
 from earmark.corpus.recordings import CorpusReader
 from earmark.corpus.relabelling import with_timed_tags
@@ -20,6 +21,7 @@ def prepared(corpus: Corpus, *, validation_share: float = VALIDATION_SHARE, seed
     """The corpus with its classes, background and validation, and without leaks. A second call changes nothing."""
     if corpus.source is not None:
         return corpus
+    corpus = tidied(corpus)
     corpus = with_timed_tags(corpus) if corpus.classes else CorpusReader().finish(corpus)
     if not corpus.classes:
         raise InputError(
@@ -34,6 +36,9 @@ def checked(corpus: Corpus) -> Corpus:
         raise InputError(
             "The corpus has too few labelled recordings to validate on. Add some in validation/."
         )
+    if corpus.validation and not any(recording.labels for recording in corpus.validation):
+        note = "The validation part holds no event, so it can only count false alarms. Label more events."
+        return corpus if note in corpus.notes else replace(corpus, notes=(*corpus.notes, note))
     return corpus
 
 
@@ -41,7 +46,13 @@ def with_split(corpus: Corpus, share: float, seed: int) -> Corpus:
     """Hold back whole recordings with times, unless there is validation already."""
     if corpus.validation or corpus.folds:
         return corpus
-    return holding_back(corpus, split(corpus.strong, share, seed)[1])
+    return holding_back(corpus, to_hold_back(corpus.strong, share, seed))
+
+
+def to_hold_back(recordings: Part, share: float, seed: int) -> Part:
+    """Nothing, if only recordings without events can be spared: they cannot tell a good detector from a mute one."""
+    held = split(recordings, share, seed)[1]
+    return held if any(recording.events for recording in held) else ()
 
 
 def holding_back(corpus: Corpus, held: Part) -> Corpus:

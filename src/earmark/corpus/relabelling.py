@@ -28,7 +28,7 @@ class Declared:
     def enter(self, path: Path, sources: Sequence[Source]) -> None:
         if stretches := [(row.onset, row.offset) for source in sources for row in source.labelled]:
             self.stretches[path] = stretches
-        files = [source.file for source in sources if source.file.has_labels]
+        files = [file for file, *_ in sources if file.has_labels and file.format != "uem"]
         if files and all(file.format in _CLASS_COLUMNS for file in files):
             self.columns[path] = {label for file in files for label in file.classes}
 
@@ -77,25 +77,28 @@ def _with_labelled_stretches(
         return recording if stretches is None else labelled_only(recording, stretches)
 
     parts: dict[str, Part] = {}
+    stops = []
     for name in TIMED_PARTS:
         part = getattr(corpus, name)
         has_marks = any(marked(recording, markers) for recording in part) if markers else False
         if markers and part and not has_marks:
             remarks.note(f"Parts in which nothing is marked {labelled!r}, taken as completely labelled", name)
         parts[name] = tuple(limited(recording, has_marks) for recording in part)
+        if labelled != "to_last_label" and not has_marks:
+            stops += early_stops(part, declared.stretches)
     # Background without labels is free of events by its place.
     parts["background"] = tuple(
         limited(r, bool(marked(r, markers))) if r.events else r for r in corpus.background
     )
-    stops = (
-        [] if labelled else [s for name in TIMED_PARTS for s in early_stops(parts[name], declared.stretches)]
-    )
     if stops:
         others = f", and {count(len(stops) - 1, 'other recording')} end like it" if len(stops) > 1 else ""
-        remarks.problems.append(
-            f"{stops[0]}{others}. If the labelling stopped there, set data.labelled=to_last_label. "
+        remedy = (
+            f"Mark the stretches that were labelled completely with {labelled!r} in this part too."
+            if labelled
+            else "If the labelling stopped there, set data.labelled=to_last_label. "
             "If the rest really holds no events, set data.labelled=all."
         )
+        remarks.problems.append(f"{stops[0]}{others}. {remedy}")
     return replace(corpus, **parts)  # type: ignore[arg-type]
 
 
