@@ -187,3 +187,28 @@ def test_mistakes_in_a_corpus_built_by_hand(tmp_path, change, reason):
     a, b = (Recording(n, tmp_path / n, 5, 1000, (Event(1, 2, "dog"),)) for n in ("a.wav", "b.wav"))
     with pytest.raises(InputError, match=reason):
         prepared(Corpus(("dog",), (a, replace(b, **change))))
+
+
+OWN_LAYOUT = """
+import pandas as pd
+import earmark
+
+def read(root, label):
+    table = pd.DataFrame({"filename": list("abcde"), "onset": 1, "offset": 2, "event_label": label})
+    return earmark.Corpus.from_tables(root, strong=table) if label else table
+"""
+
+
+def test_a_layout_of_ones_own_is_named_by_its_target(tmp_path, monkeypatch):
+    make(tmp_path, {f"{name}.wav": 5 for name in "abcde"} | {"own_layout.py": OWN_LAYOUT})
+    monkeypatch.syspath_prepend(tmp_path)
+    data = {"_target_": "own_layout.read", "root": str(tmp_path), "label": "owl"}
+    corpus = corpus_from_settings(data)
+    assert (corpus.classes, len(corpus.strong), len(corpus.validation)) == (("owl",), 4, 1)
+    assert corpus.source == data
+    with pytest.raises(
+        InputError, match=r"own_layout\.read must return an earmark\.Corpus, but gave a DataFrame"
+    ):
+        corpus_from_settings(data | {"label": None})
+    with pytest.raises(InputError, match="takes no lable"):
+        corpus_from_settings(data | {"lable": "owl"})

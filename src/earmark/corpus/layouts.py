@@ -25,6 +25,7 @@ from earmark.corpus.plans import Gather, Plan, read_planned
 from earmark.corpus.preparing import VALIDATION_SHARE, checked, prepared
 from earmark.corpus.recordings import CorpusReader
 from earmark.errors import InputError
+from earmark.parts import Part, is_part
 
 __all__ = [
     "LAYOUTS",
@@ -208,15 +209,25 @@ def read_with_problems(
 
 
 def corpus_from_settings(data: dict[str, Any]) -> Corpus:
-    """The corpus that a run's `data` block describes, as it is trained on."""
-    layout = _layout(data)
-    corpus = checked(layout.corpus())
+    """The corpus that a run's `data` block describes, by a `layout` or a `_target_`, as it is trained on."""
+    layout = Part.model_validate(data) if is_part(data) else _layout(data)
+    corpus = _from_own_layout(layout) if isinstance(layout, Part) else checked(layout.corpus())
     object.__setattr__(corpus, "source", layout.model_dump(mode="json"))
     return corpus
 
 
 def recognise(root: Path) -> str:
     return next((layout for sign, layout in _SIGNS.items() if any(root.expanduser().glob(sign))), "folder")
+
+
+def _from_own_layout(layout: Part) -> Corpus:
+    corpus = layout.build()
+    if not isinstance(corpus, Corpus):
+        raise InputError(
+            f"data: {layout.target} must return an earmark.Corpus, but gave a {type(corpus).__name__}. "
+            "Build one with earmark.Corpus.from_tables."
+        )
+    return replace(prepared(corpus))  # a copy, since the function may keep its own
 
 
 def _data_block(root: Any, layout: str | None, settings: dict[str, Any]) -> dict[str, Any]:
