@@ -45,7 +45,7 @@ def test_in_a_browser_audio_plays_and_odd_labels_stay_text(kind, runs, browser, 
     assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 500)")
 
     assert sorted(tab.locator(".sortable tbody th").all_text_contents()) == odd_labels
-    assert tab.locator(".matrix tbody th").all_text_contents() == [*odd_labels, "no event"]
+    assert tab.locator(".matrix tbody th").all_text_contents() == [*odd_labels, "mistimed", "no event"]
     assert set(tab.locator("figcaption b").all_text_contents()) <= set(odd_labels)
     assert tab.evaluate("[typeof hacked, document.scripts.length]") == ["undefined", 1]
     assert not errors and {url for url in requests if not url.startswith("data:")} == {address}
@@ -105,7 +105,7 @@ def report_on_noise(folder, rate, seconds, events, shift):
         folder / "r.html",
     )
     text = (folder / "r.html").read_text("utf-8")
-    sounds = [soundfile.read(BytesIO(b64decode(s))) for s in re.findall('audio/flac;base64,([^"]*)', text)]
+    sounds = [soundfile.read(BytesIO(b64decode(s))) for s in re.findall('audio/wav;base64,([^"]*)', text)]
     return text, sounds, noise
 
 

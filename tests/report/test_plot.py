@@ -7,10 +7,10 @@ from PIL import Image
 import earmark
 from earmark.cli.main import run
 from earmark.formats.audio import read_audio
-from earmark.report import excerpts
-from earmark.report.scene import Trace, voters
+from earmark.report.plotting import detected, needed_samples
 from earmark.report.style import BLUE, TEAL
-from earmark.report.survey import heard, survey
+from earmark.report.traces import Trace
+from earmark.report.votes import voters, votes_in
 from earmark.windows import outputs_of
 
 
@@ -85,15 +85,15 @@ def test_mistakes_are_named(words, said, runs, audio, folder, capsys, monkeypatc
 
 def test_a_stretch_has_the_scores_and_events_of_the_whole_file(runs, long):
     detector, chunks = earmark.load(runs["network"], "cpu"), []
-    assert heard(detector, 22050, 100.3, 112)[0] > 0
-    scene = survey(detector, long, 100.3, 112)
+    assert needed_samples(detector, 22050, 100.3, 112)[0] > 0
+    excerpt = detected(detector, long, 100.3, 112)
     events = detector.detect(long, lambda values, _: chunks.append(values))
     whole = Trace(detector.hop, 0, 100.3, 112)
     whole.push(np.concatenate(chunks))
     assert whole.values.any()
-    np.testing.assert_allclose(scene.scores.edges, whole.edges)
-    np.testing.assert_allclose(scene.scores.values, whole.values, atol=1e-3)
-    shown, expected = scene.in_view(scene.detections), scene.in_view(events)
+    np.testing.assert_allclose(excerpt.scores.edges, whole.edges)
+    np.testing.assert_allclose(excerpt.scores.values, whole.values, atol=1e-3)
+    shown, expected = excerpt.in_view(excerpt.detections), excerpt.in_view(events)
     assert shown.keys() == expected.keys()
     for name, times in expected.items():
         np.testing.assert_allclose(shown[name].clip(100.3, 112), times.clip(100.3, 112), atol=1e-5)
@@ -114,8 +114,8 @@ def test_the_votes_in_reports_and_plots_are_the_forest_s_own(where, runs, long, 
     (outputs,) = outputs_of(forest, [samples])
     expected = outputs[round(start * 100) :][:300]
     assert detector.hop == 0.01 and expected.max() > 0.1
-    in_report = excerpts.votes(made, voters(detector), start, start + 3)
-    for votes in in_report, survey(detector, made.path, start, start + 3).votes:
+    in_report = votes_in(made, voters(detector), start, start + 3)
+    for votes in in_report, detected(detector, made.path, start, start + 3).votes:
         found = np.stack([votes[name].values for name in detector.classes], -1)
         np.testing.assert_allclose(found, expected, atol=1e-6)
         assert [votes[name].beta for name in detector.classes] == [

@@ -1,5 +1,8 @@
-"""Which classes a detector confuses, and its worst misses and false alarms."""
+"""The misses and false alarms of the event score, each with its cause."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,86 +14,122 @@ from earmark.metrics.scoring import SCENARIOS, Scoring
 from earmark.metrics.timeline import pairs, places
 
 CROSS_TRIGGER = SCENARIOS["psds2"].cttc
+NEAR = 2  # collars between an event and a detection, up to which one is a near miss of the other
+
+
+class Cause(IntEnum):
+    """What lies at a mistake on the other side: among the detections for a miss, in the reference for a false alarm.
+
+    Where several apply, the first counts.
+    """
+
+    MISTIMED = 0  # one of its class that is unmatched too
+    SHARED = 1  # one of its class that is matched to another
+    OTHER_CLASS = 2
+    NOTHING = 3
 
 
 class Mistake(NamedTuple):
-    """A reference event that no detection matches, or the reverse."""
+    """A reference event that no detection matches, or the reverse. `other_` is what its cause speaks of."""
 
     recording: int
     label: int
     onset: float
     offset: float
     confidence: float
-    covered: float  # the share of it that its class covers on the other side
-    ends_wrong: bool  # one of those starts within the collar, so the offset is what to look at
+    cause: int
+    other_label: int
+    other_onset: float
+    other_offset: float
+
+    @property
+    def mistimed(self) -> bool:
+        return self.cause <= Cause.SHARED
 
 
-class Overlaps(NamedTuple):
-    """Every pair of a reference event and a detection, of any classes, that share time: (pairs,)."""
+@dataclass(frozen=True)
+class Mistakes:
+    """The tables have a column for each field of `Mistake`."""
 
-    event: np.ndarray
-    detection: np.ndarray
-    seconds: np.ndarray
+    found: np.ndarray  # each class's matched events, (classes,)
+    misses: pd.DataFrame
+    false_alarms: pd.DataFrame
 
     @classmethod
-    def of(cls, reference: Spans, detections: Spans) -> Self:
-        def starting_in(inner: Spans, outer: Spans, ties: bool) -> tuple[np.ndarray, np.ndarray]:
-            onsets = places(inner.recording, inner.onset)
-            order = np.argsort(onsets)
-            first = onsets[order].searchsorted(
-                places(outer.recording, outer.onset), "left" if ties else "right"
-            )
-            holder, rank = pairs(first, onsets[order].searchsorted(places(outer.recording, outer.offset)))
-            return order[rank], holder
+    def of(cls, reference: Spans, detections: Spans, classes: int, scoring: Scoring) -> Self:
+        found, right = matches(reference, detections, classes, scoring)
+        is_found = np.isin(np.arange(len(reference.onset)), found)
+        is_right = np.isin(np.arange(len(detections.onset)), right)
+        event, detection = _near(reference, detections, NEAR * scoring.collar)
+        a, b = reference.take(event), detections.take(detection)
+        shared = np.minimum(a.offset, b.offset) - np.maximum(a.onset, b.onset)
+        apart = np.abs(a.onset - b.onset)
+        own, together = a.label == b.label, apart <= scoring.collar
 
-        # Of two events that overlap, one starts within the other.
-        both = starting_in(reference, detections, True), starting_in(detections, reference, False)[::-1]
-        event, detection = np.concatenate(both, axis=1)
-        start = np.maximum(reference.onset[event], detections.onset[detection])
+        def explained(
+            spans: Spans, matched: np.ndarray, index: np.ndarray, others: Spans, unmatched: np.ndarray
+        ) -> pd.DataFrame:
+            """`index`, `others` and whether those are `unmatched` have one entry for each near pair."""
+            share = shared.clip(0) / np.maximum(spans.offset - spans.onset, 1e-9)[index]
+            crossing = ~own & (together | (share >= CROSS_TRIGGER))
+            if spans is reference:
+                crossing &= unmatched  # a right detection of a sound at the same time explains no miss
+            causes = [own & unmatched, own & (together | (shared > 0)), crossing]
+            cause = np.select(causes, list(Cause)[:-1], Cause.NOTHING)
+            order = np.lexsort((apart, -share, cause))
+            order = order[cause[order] != Cause.NOTHING]
+            numbers, first = np.unique(index[order], return_index=True)
+            partners = pd.DataFrame(others.take(order[first])._asdict(), numbers).add_prefix("other_")
+            table = pd.DataFrame(spans._asdict()).join(partners.assign(cause=cause[order[first]]))
+            table = table[~matched].fillna({"cause": Cause.NOTHING, "other_label": -1})
+            return table[list(Mistake._fields)].astype({"cause": int, "other_label": int})
+
         return cls(
-            event, detection, np.minimum(reference.offset[event], detections.offset[detection]) - start
+            np.bincount(reference.label[found], minlength=classes),
+            explained(reference, is_found, event, b, ~is_right[detection]),
+            explained(detections, is_right, detection, a, ~is_found[event]),
         )
 
+    def confusions(self) -> np.ndarray:
+        """Counts (classes + 2, classes + 1) of what sounded against what was detected.
 
-def confusions(reference: Spans, detections: Spans, classes: int) -> np.ndarray:
-    """Counts (classes + 1, classes + 1) of what sounded against what was detected. The last class is "nothing".
+        The diagonal has the event score's true positives, and the last column its false negatives. The rest of a
+        class's column has its false positives: those on each other class, those mistimed, and those on no event.
+        """
+        classes, alarms = len(self.found), self.false_alarms
+        counts = np.pad(np.diag(self.found), ((0, 2), (0, 1)))
+        causes = [alarms["cause"] == Cause.OTHER_CLASS, alarms["cause"] == Cause.NOTHING]
+        sounded = np.select(causes, [alarms["other_label"], classes + 1], classes)
+        np.add.at(counts, (sounded, alarms["label"]), 1)
+        np.add.at(counts[:, -1], self.misses["label"], 1)
+        return counts
 
-    A detection that touches an event of its own class counts for that; otherwise for the event that covers
-    most of it, if that is enough for a cross-trigger. The last column has the events that no own detection touches.
+
+def worst_first(mistakes: pd.DataFrame) -> Iterator[Mistake]:
+    """The most confident and longest first, and those that are only mistimed last.
+
+    The classes take turns, and within a class so do the recordings.
     """
-    event, detection, seconds = Overlaps.of(reference, detections)
-    own = reference.label[event] == detections.label[detection]
-    share = np.where(own, np.inf, seconds / (detections.offset - detections.onset)[detection])
-    order = np.argsort(-share, kind="stable")[: np.count_nonzero(share >= CROSS_TRIGGER)]
-    explained, best = np.unique(detection[order], return_index=True)
-    sounded = np.full(len(detections.label), classes)
-    sounded[explained] = reference.label[event[order[best]]]
-    counts = np.zeros((classes + 1, classes + 1), int)
-    np.add.at(counts, (sounded, detections.label), 1)
-    np.add.at(counts[:, classes], np.delete(reference.label, event[own]), 1)
-    return counts
+    table = mistakes.assign(
+        length=mistakes["offset"] - mistakes["onset"], mistimed=mistakes["cause"] <= Cause.SHARED
+    ).sort_values(["confidence", "length"], ascending=False)
+    for keys in ["mistimed", "label", "recording"], ["mistimed", "label"]:
+        table = table.assign(turn=table.groupby(keys).cumcount()).sort_values(["mistimed", "turn"])
+    return (Mistake(*row) for row in table[list(Mistake._fields)].itertuples(index=False))
 
 
-def worst(
-    reference: Spans, detections: Spans, classes: int, scoring: Scoring, count: int
-) -> tuple[list[Mistake], list[Mistake]]:
-    """Misses and false alarms by the event score's rules: the longest and the most confident.
+def _near(reference: Spans, detections: Spans, reach: float) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of every event and detection, of any classes, that overlap or are less than `reach` apart."""
 
-    Outright errors come before those that are only mistimed, and the classes take turns.
-    """
-    event, detection, seconds = Overlaps.of(reference, detections)
-    own = reference.label[event] == detections.label[detection]
-    on_time = own & (np.abs(reference.onset[event] - detections.onset[detection]) <= scoring.collar)
+    def starting_in(inner: Spans, outer: Spans, ties: bool) -> tuple[np.ndarray, np.ndarray]:
+        onsets = places(inner.recording, inner.onset)
+        order = np.argsort(onsets)
+        first = onsets[order].searchsorted(places(outer.recording, outer.onset), "left" if ties else "right")
+        holder, rank = pairs(first, onsets[order].searchsorted(places(outer.recording, outer.offset)))
+        return order[rank], holder
 
-    def choose(spans: Spans, index: np.ndarray, matched: np.ndarray) -> list[Mistake]:
-        length = spans.offset - spans.onset
-        covered = np.bincount(index[own], seconds[own], len(length)) / np.maximum(length, 1e-9)
-        table = pd.DataFrame(spans._asdict() | {"covered": covered.clip(max=1), "length": length})
-        table = table.assign(ends_wrong=table.index.isin(index[on_time]), touched=covered > 0).drop(matched)
-        table = table.sort_values(["covered", "confidence", "length"], ascending=[True, False, False])
-        table["turn"] = table.groupby("label").cumcount()
-        chosen = table.sort_values(["touched", "turn"])[:count]
-        return [Mistake(*row) for row in chosen[list(Mistake._fields)].itertuples(index=False)]
-
-    found, right = matches(reference, detections, classes, scoring)
-    return choose(reference, event, found), choose(detections, detection, right)
+    # Of two intervals that overlap, one starts within the other.
+    widened = reference._replace(onset=reference.onset - reach, offset=reference.offset + reach)
+    both = starting_in(widened, detections, True), starting_in(detections, widened, False)[::-1]
+    event, detection = np.concatenate(both, axis=1)
+    return event, detection

@@ -4,53 +4,34 @@ from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from earmark.corpus.corpus import reference
 from earmark.detector.detector import Detector
-from earmark.detector.predictions import CROSS_FITTED, HELD_OUT, TUNED, Predictions
+from earmark.detector.predictions import CROSS_FITTED, Predictions
 from earmark.formats.atomic import atomic
 from earmark.metrics.comparison import Comparison
+from earmark.metrics.counts import tally
 from earmark.metrics.measures import psd_roc
 from earmark.metrics.printing import OVERALL
-from earmark.metrics.psds import PsdRoc
 from earmark.metrics.scoring import SCENARIOS, Scoring
 from earmark.metrics.summary import summarise
-from earmark.report import charts, excerpts, picture
-from earmark.report.mistakes import Mistake, confusions, worst
-from earmark.report.scene import voters
+from earmark.report import caveats, charts, examples, picture, sound
+from earmark.report.confusions import Confusions
+from earmark.report.mistakes import Mistakes, worst_first
+from earmark.report.style import Picture as Picture
 from earmark.report.style import encoded, style
+from earmark.report.votes import voters
 
 REPORT = "report.html"
-EXAMPLES = 6  # misses, and as many false alarms
-WIDTH, LANES = 6.0, 5  # of their pictures
 MOST_ROWS, MOST_CELLS = 1000, 5000  # of the classes' scores, and of any other table
-MATRIX_CLASSES, MOST_PAIRS = 20, 8
 # Past these, the PSD-ROC of frame scores and the 1,000 curves behind PSDS's interval would take many seconds.
 ROC_SCORES = 15_000_000
 RESAMPLED_SCORES, RESAMPLED_CLASSES = 4_000_000, 20
-METHODS = {
-    HELD_OUT: "Nothing was trained, tuned or chosen on these recordings.",
-    CROSS_FITTED: "Each recording is decoded with settings that were tuned on the other recordings.",
-    TUNED: "The detector was tuned on these recordings, so the scores are optimistic.",
-}
-
-
-class Picture(NamedTuple):
-    caption: str
-    jpeg: bytes
-
-
-class Example(NamedTuple):
-    mistake: Mistake
-    name: str  # of the class
-    recording: str
-    picture: Picture
-    flac: bytes
+FEWEST_RECORDINGS = 3  # that an interval rests on: resampling one or two says nothing of a third
 
 
 @dataclass(frozen=True)
@@ -70,51 +51,41 @@ class Run:
 
 def write_report(run: Run, path: Path) -> dict[str, list[Picture]]:
     """Write the page. Returns its pictures by section."""
-    predictions = run.predictions
-    durations = {recording.name: recording.duration for recording in predictions.part}
-    comparison = Comparison.of(
-        reference(predictions.part), predictions.events, (), predictions.frame_scores, durations
-    )
+    predictions, scores = run.predictions, run.metrics[run.part]
+    comparison = predictions.comparison()
     assert comparison.detections is not None
-    classes, both = comparison.classes, (comparison.in_time(comparison.reference), comparison.detections)
-    size = _size(comparison)
-    rocs = _rocs(comparison if size <= ROC_SCORES else replace(comparison, frame_scores=[]))
-    rate = max(model.sample_rate for model in run.detector.models)
-    drawn = {}
+    classes, seconds = comparison.classes, sum(recording.duration for recording in predictions.part)
+    both = comparison.in_time(comparison.reference), comparison.in_time(comparison.detections)
+    mistakes = Mistakes.of(*both, len(classes), run.scoring)
+    maker = examples.Examples(run.detector, predictions, comparison, run.scoring.collar)
     with style():
-        if run.curves is not None:
-            drawn["training"] = Picture("Training curves", encoded(charts.training(run.curves), "jpeg"))
-        if rocs:
-            drawn["psd_roc"] = Picture("PSD-ROC", encoded(charts.psd_roc(rocs, classes), "jpeg"))
-        misses, alarms = (
-            [_example(run, mistake, classes[mistake.label], rate) for mistake in mistakes]
-            for mistakes in worst(*both, len(classes), run.scoring, EXAMPLES)
-        )
-    scores = run.metrics[run.part]
+        drawn = {"training": _training(run.curves), "psd_roc": _psd_rocs(comparison)}
+        misses = maker.of(worst_first(mistakes.misses), missed=True)
+        false_alarms = maker.of(worst_first(mistakes.false_alarms), missed=False)
     page = _TEMPLATES.get_template("page.html").render(
         run=run,
         scores=scores,
         intervals=_intervals(comparison, run.scoring),
-        method=METHODS.get(predictions.method, ""),
-        seconds=sum(durations.values()),
+        caveats=caveats,
+        seconds=seconds,
         titles=OVERALL,
         most_rows=MOST_ROWS,
         most_cells=MOST_CELLS,
         by_class=sorted(scores["classes"].items(), key=lambda item: -item[1]["reference_events"]),
         drawn=drawn,
-        roc_of_events=size > ROC_SCORES,
-        matrix=_matrix(confusions(*both, len(classes)), classes),
+        roc_of_events=_size(comparison) > ROC_SCORES,
+        matrix=Confusions.of(mistakes.confusions(), classes),
         misses=misses,
-        alarms=alarms,
+        false_alarms=false_alarms,
         has_votes=bool(voters(run.detector)),
-        cross_fitted=predictions.method == CROSS_FITTED,
-        slowing=excerpts.slowing(rate),
-        margins=(picture.LEFT / WIDTH, picture.RIGHT / WIDTH),
+        cross_fitted=CROSS_FITTED in predictions.method,
+        speed=sound.speed(maker.rate),
+        margins=(picture.LEFT / examples.WIDTH, picture.RIGHT / examples.WIDTH),
     )
     with atomic(path) as partial:
         partial.write_text(page, "utf-8", "replace")  # a file's name need not be valid text
-    shown = {"misses": [e.picture for e in misses], "false_alarms": [e.picture for e in alarms]}
-    return {name: [one] for name, one in drawn.items()} | {name: some for name, some in shown.items() if some}
+    drawn |= {"misses": [e.picture for e in misses], "false_alarms": [e.picture for e in false_alarms]}
+    return {section: pictures for section, pictures in drawn.items() if pictures}
 
 
 def _size(comparison: Comparison) -> float:
@@ -123,44 +94,39 @@ def _size(comparison: Comparison) -> float:
     return scores * (1 + len(comparison.classes) / 100)
 
 
-def _rocs(comparison: Comparison) -> dict[str, PsdRoc]:
-    return {name: curve for name, scenario in SCENARIOS.items() if (curve := psd_roc(comparison, scenario))}
+def _training(curves: pd.DataFrame | None) -> list[Picture]:
+    figures = {} if curves is None else charts.training(curves)
+    return [Picture(title, encoded(figure, "jpeg")) for title, figure in figures.items()]
 
 
-def _intervals(comparison: Comparison, scoring: Scoring) -> dict[str, Any]:
-    """Scores with their intervals. A large part goes without those of PSDS and mAP."""
+def _psd_rocs(comparison: Comparison) -> list[Picture]:
+    if _size(comparison) > ROC_SCORES:
+        comparison = replace(comparison, frame_scores=[])
+    return [
+        Picture(
+            f"PSD-ROC of {OVERALL[name]}", encoded(charts.psd_roc(name, curve, comparison.classes), "jpeg")
+        )
+        for name, scenario in SCENARIOS.items()
+        if (curve := psd_roc(comparison, scenario))
+    ]
+
+
+def _intervals(comparison: Comparison, scoring: Scoring) -> dict[str | None, dict[str, list[float]]]:
+    """Each class's intervals by score, and the overall ones under None. A large part goes without those of PSDS."""
+    occurs = tally(comparison.in_time(comparison.reference), comparison.shape) > 0
     if _size(comparison) > RESAMPLED_SCORES or len(comparison.classes) > RESAMPLED_CLASSES:
         comparison = replace(comparison, frame_scores=[], durations=None, has_confidences=False)
-    return summarise(comparison, scoring, intervals=True)
+    summary = summarise(comparison, scoring, intervals=True)
 
+    def trusted(scores: Mapping[str, Any], occurs: np.ndarray) -> dict[str, list[float]]:
+        # Where all recordings score alike, an interval of no width would claim certainty.
+        wide = {key: ends for key, ends in scores["intervals"].items() if ends[1] - ends[0] > 1e-9}
+        return wide if occurs.sum() >= FEWEST_RECORDINGS else {}
 
-def _example(run: Run, mistake: Mistake, name: str, rate: int) -> Example:
-    recording, forests = run.predictions.part[mistake.recording], voters(run.detector)
-    scene, samples = excerpts.excerpt(run.predictions, mistake, name, rate, run.scoring.collar)
-    voting = {shown: forests[shown] for shown in scene.ranked()[:LANES] if shown in forests}
-    scene.votes = excerpts.votes(recording, voting, scene.start, scene.end)
-    caption = f"{name} in {recording.name}, {mistake.onset:.2f} to {mistake.offset:.2f} s"
-    drawn = Picture(caption, encoded(picture.draw(scene, WIDTH, LANES), "jpeg"))
-    return Example(mistake, name, recording.name, drawn, excerpts.playable(samples, rate))
-
-
-def _matrix(counts: np.ndarray, classes: list[str]) -> dict[str, Any]:
-    """The confusions among the classes that have most, each with its share of its row."""
-    between = counts[:-1, :-1] * ~np.eye(len(classes), dtype=bool)
-    order = np.lexsort((-counts[:-1, -1], -between.sum(0) - between.sum(1)))
-    kept = [*np.sort(order[:MATRIX_CLASSES]), len(classes)]
-    shares = counts[kept] / np.maximum(counts[kept].sum(1, keepdims=True), 1)
-    most = np.argsort(-between, axis=None, kind="stable")[: min(MOST_PAIRS, np.count_nonzero(between))]
-    return {
-        "pairs": [
-            (classes[a], classes[b], between[a, b])
-            for a, b in zip(*np.divmod(most, len(classes)), strict=True)
-        ],
-        "names": [classes[label] for label in kept[:-1]],
-        "counts": counts[np.ix_(kept, kept)].tolist(),
-        "shares": shares[:, kept].tolist(),
-        "hidden": len(classes) + 1 - len(kept),
+    by_class = {
+        name: trusted(summary["classes"][name], occurs[:, c]) for c, name in enumerate(comparison.classes)
     }
+    return {None: trusted(summary, occurs.any(1)), **by_class}
 
 
 _TEMPLATES = Environment(

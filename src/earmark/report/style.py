@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
+from typing import NamedTuple
 
 import matplotlib.style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -16,6 +17,19 @@ BLUE, ORANGE, TEAL, PURPLE, RED = "#2563c9", "#e8791a", "#0e9384", "#9b4dca", "#
 DPI = 180
 # Tried in turn for each character, since matplotlib's own font lacks Chinese, Japanese and Korean.
 FONTS = ("DejaVu Sans", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic")
+
+
+class Picture(NamedTuple):
+    caption: str
+    jpeg: bytes
+
+
+class Drawing(Figure):
+    """A figure that a notebook shows even where pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        with style():
+            return encoded(self, "png")
 
 
 @contextmanager

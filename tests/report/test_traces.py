@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from earmark.report.scene import COLUMNS, ROWS, Spectrogram, Trace
+from earmark.report.traces import COLUMNS, ROWS, Spectrogram, Trace
 
 
 @pytest.mark.parametrize("seed", range(10))
