@@ -8,9 +8,11 @@ _HOMES = {
     "Corpus": "earmark.corpus.corpus",
     "FrameScores": "earmark.events",
     "InputError": "earmark.errors",
+    "compare": "earmark.runs.comparing",
     "evaluate": "earmark.metrics.evaluate",
     "load": "earmark.detector.file",
     "read_corpus": "earmark.corpus.layouts",
+    "plot": "earmark.report.plotting",
     "read_events": "earmark.formats.labels",
     "write_events": "earmark.formats.writers",
 }

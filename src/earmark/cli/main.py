@@ -14,6 +14,7 @@ COMMANDS = {
     "fuse": "fuse finished runs into one detector",
     "detect": "find events in audio files or folders",
     "evaluate": "score detections against a reference",
+    "compare": "compare runs or sweeps over seeds, with a paired bootstrap",
     "export": "write a network as ONNX",
     "check": "summarise a corpus and name its problems",
     "plot": "draw a recording with its detections",

@@ -14,6 +14,7 @@ from earmark.formats.result_tables import write_table
 from earmark.formats.writers import write_events
 from earmark.fusion.members import VALIDATION_EVENTS
 from earmark.report.page import REPORT, Run, write_report
+from earmark.runs.bootstrap import save_counts
 from earmark.runs.config import FuseConfig
 from earmark.runs.loggers import RunLogger
 from earmark.runs.run_folder import CONFIG, METRICS, read_curves, write_json
@@ -35,6 +36,7 @@ def publish(
         write_events(
             pd.concat([every_name, result.validation.events]), folder / VALIDATION_EVENTS, overwrite=True
         )
+    save_counts(parts, config.scoring, folder)
     book.add_results(metrics)
     write_json(folder / METRICS, metrics)  # this marks the run as finished, whatever becomes of the report
     try:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from earmark.formats.atomic import atomic
 from earmark.formats.result_tables import write_table
 from earmark.report.style import encoded, shortened, style
+from earmark.runs.compared import mean_and_sd
 from earmark.runs.run_folder import METRICS, read_json
 
 TABLE, MEANS, PLOT = "sweep.tsv", "sweep_means.tsv", "sweep.png"
@@ -50,10 +51,6 @@ def summarise(
     _plot(means[: len(means) - len(fusions)], settings or ["group"], metric, folder / PLOT)
     printed = {name: list(map(mean_and_sd, means[name], means[f"{name}_sd"])) for name in scores}
     return means[["group", *settings, "runs", "failed"]].assign(**printed)
-
-
-def mean_and_sd(mean: float, sd: float) -> str:
-    return "" if pd.isna(mean) else f"{mean:.3f}" if pd.isna(sd) else f"{mean:.3f} ± {sd:.3f}"
 
 
 def _row(path: Path, swept: dict[str, str], error: str | None, metric: str) -> dict[str, object]:
