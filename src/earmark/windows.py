@@ -1,12 +1,21 @@
 """A model's outputs for audio of any length, from overlapping windows."""
 
+import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import groupby, islice
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from earmark.errors import InputError
+from earmark.machine import free_memory
+
+CPU_SECONDS = 80  # of audio in a batch. More would only leave the processor's cache.
+GPU_SECONDS = 640
+BYTES_PER_SAMPLE = 256  # an estimate: three activations of 64 channels and 100 bands, every 300 samples
 
 
 class Model(Protocol):
@@ -15,7 +24,7 @@ class Model(Protocol):
     settings: Any
     sample_rate: int
     hop: int  # samples in a frame
-    window: int  # frames heard at once
+    window: int  # frames that it takes at once
     overlap: int  # frames that neighbouring windows share: at least twice the margin, at most half the window
     margin: int  # frames at a window's edge that count only where no other window covers them
 
@@ -24,20 +33,42 @@ class Model(Protocol):
     def state_dict(self) -> dict[str, Tensor]: ...
 
 
-def batch_seconds(model: Model) -> int:
-    """The audio in one batch. On a CPU, more would only leave the cache."""
-    return 80 if next(model.buffers()).is_cpu else 640
+def seconds_that_fit(model: Model) -> float:
+    """The audio that the model's device has room for at once, leaving a quarter of its free memory."""
+    device = next(model.buffers()).device
+    if device.type == "cpu":
+        return math.inf
+    return 0.75 * free_memory(device) / (BYTES_PER_SAMPLE * model.sample_rate)
+
+
+def batch_seconds(model: Model, batches: int = 1) -> int:
+    """The audio in each of so many batches at once. It falls by halves, so that it seldom changes between calls."""
+    seconds = CPU_SECONDS if next(model.buffers()).is_cpu else GPU_SECONDS
+    room = seconds_that_fit(model) / batches
+    while seconds > max(room, 1):
+        seconds //= 2
+    return seconds
 
 
 def _run(model: Model, windows: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     """The outputs of each window, batching neighbours of one length."""
-    device = next(model.buffers()).device
     samples = batch_seconds(model) * model.sample_rate
     for length, alike in groupby(windows, len):
         while batch := list(islice(alike, max(1, samples // length))):
-            with torch.inference_mode(), torch.autocast(device.type, enabled=False):
-                outputs = model(torch.from_numpy(np.stack(batch)).to(device)).cpu().numpy()
-            yield from outputs
+            yield from _run_batch(model, batch)
+
+
+def _run_batch(model: Model, batch: list[np.ndarray]) -> np.ndarray:
+    """A model may need more memory than was estimated, or another program may take it. Then the batch is halved."""
+    device = next(model.buffers()).device
+    with suppress(torch.OutOfMemoryError), torch.inference_mode(), torch.autocast(device.type, enabled=False):
+        return model(torch.from_numpy(np.stack(batch)).to(device)).cpu().numpy()
+    if len(batch) == 1:
+        raise InputError(
+            f"The device {device} has too little free memory for one window. Free some, or use the CPU."
+        )
+    half = len(batch) // 2
+    return np.concatenate([_run_batch(model, batch[:half]), _run_batch(model, batch[half:])])
 
 
 class WindowStream:

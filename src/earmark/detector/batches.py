@@ -21,7 +21,7 @@ from earmark.events import Spans
 from earmark.formats.audio import Resampler, open_audio, probe
 from earmark.formats.channels import checked_channel
 from earmark.formats.walk import named_recordings
-from earmark.windows import batch_seconds, outputs_of
+from earmark.windows import CPU_SECONDS, batch_seconds, outputs_of, seconds_that_fit
 
 if TYPE_CHECKING:
     from earmark.detector.detector import Detector
@@ -119,8 +119,12 @@ def _outcomes(
     detector: Detector, paths: Sequence[Path], durations: Sequence[float], channel: int | None
 ) -> Generator[Outcome]:
     """Short files share batches. Cores get a batch each, which keeps them busier than a part of each layer."""
-    batches, cores = _batches(paths, durations, batch_seconds(detector.models[0])), torch.get_num_threads()
-    workers = max(1, min(cores, sum(map(any, batches)), MOST_WORKERS))
+    cores = torch.get_num_threads()
+    # A GPU that is short of memory gets smaller batches first, and then fewer.
+    room = min(map(seconds_that_fit, detector.models))
+    most = max(1, int(min(cores, MOST_WORKERS, room / CPU_SECONDS)))
+    batches = _batches(paths, durations, min(batch_seconds(model, most) for model in detector.models))
+    workers = max(1, min(most, sum(map(any, batches))))
     waiting: deque[Future[list[Outcome]]] = deque()
     try:
         with ThreadPoolExecutor(workers, initializer=_take_cores, initargs=(cores // workers,)) as pool:
