@@ -9,6 +9,7 @@ _HOMES = {
     "FrameScores": "earmark.events",
     "InputError": "earmark.errors",
     "compare": "earmark.runs.comparing",
+    "detect_files": "earmark.detector.job",
     "evaluate": "earmark.metrics.evaluate",
     "load": "earmark.detector.file",
     "read_corpus": "earmark.corpus.layouts",

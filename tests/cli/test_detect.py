@@ -2,6 +2,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from io import StringIO
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from builders import RATE, bursts, detector, recording
 
 import earmark
 from earmark.cli.main import run
+from earmark.detector import allocator
 from earmark.detector.file import save
 from earmark.formats.scores import read_scores
 
@@ -50,7 +52,7 @@ def test_a_folder_gives_each_files_own_events_and_names_the_broken(stored, tmp_p
         np.testing.assert_allclose(frames[name[:-4]].values, made.scores(folder / name).values, atol=1e-4)
 
 
-def test_batches_heard_side_by_side_come_in_order_and_leave_the_threads_alone(stored, tmp_path, capsys):
+def test_batches_run_side_by_side_come_in_order_and_leave_the_threads_alone(stored, tmp_path, capsys):
     names, threads = [f"{seed:02}.wav" for seed in range(12)], torch.get_num_threads()
     for seed, name in enumerate(names):
         recording(tmp_path / name, bursts(30, seed))
@@ -104,3 +106,32 @@ def test_a_pipe_gives_events_before_it_ends_without_the_training_stack(stored, t
         (tmp_path / "out.tsv").write_bytes(early + process.stdout.read())
     assert process.returncode == 0
     same_events(earmark.read_events(tmp_path / "out.tsv"), earmark.load(stored).detect(tmp_path / "a.wav"))
+
+
+def test_a_chosen_channels_raw_and_decoded_scores_go_to_folders_of_their_own(stored, tmp_path, capsys):
+    made, audio, lengths = earmark.load(stored), tmp_path / "audio", {"short": 3, "long": 90}
+    for name, seconds in lengths.items():
+        recording(audio / f"{name}.wav", np.stack([bursts(seconds, seed=1), bursts(seconds)], 1))
+    recording(audio / "mono.wav", bursts(1))
+    command = ["detect", str(stored), str(audio), "--channel", "2", "--scores", str(tmp_path / "decoded")]
+    assert run([*command, "--raw-scores", str(tmp_path / "decoded")]) == 1
+    assert "place of its own" in capsys.readouterr().err
+    assert run([*command, "--raw-scores", str(tmp_path / "raw")]) == 1
+    assert "mono.wav has only one channel" in capsys.readouterr().err
+    for kind in "decoded", "raw":
+        written = read_scores(tmp_path / kind)
+        for name, seconds in lengths.items():
+            expected = made.scores((bursts(seconds), RATE), raw=kind == "raw")
+            np.testing.assert_allclose(written[name].values, expected.values, atol=1e-4)
+
+
+def test_only_the_command_changes_the_allocator(stored, tmp_path, monkeypatch):
+    monkeypatch.setattr(allocator, "_GLIBC", glibc := Mock())
+    path, made = recording(tmp_path / "a.wav", bursts(2)).path, earmark.load(stored)
+    made.detect(path)
+    made.detect(tmp_path)
+    made.stream(RATE).push(bursts(3))
+    earmark.detect_files(made, tmp_path)
+    glibc.mallopt.assert_not_called()
+    assert run(["detect", str(stored), str(path)]) == 0
+    glibc.mallopt.assert_called()

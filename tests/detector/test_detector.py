@@ -62,11 +62,11 @@ def test_events_across_window_edges_come_out_once():
 @pytest.mark.parametrize("rate", [RATE, 22050])
 def test_a_stream_gives_the_files_events_within_its_delay(kind, rate):
     made = [detector(), detector(decoder=box_decoder()), *fusions()][kind]
-    sound, stream, heard, tables = bursts(14, rate=rate), made.stream(rate, "audio"), 0, []
+    sound, stream, pushed, tables = bursts(14, rate=rate), made.stream(rate, "audio"), 0, []
     for block in np.split(sound, np.sort(np.random.default_rng(kind).integers(0, len(sound), 150))):
         tables.append(stream.push(block))
-        assert (heard / rate - tables[-1]["offset"] <= stream.delay).all()
-        heard += len(block)
+        assert (pushed / rate - tables[-1]["offset"] <= stream.delay).all()
+        pushed += len(block)
     tables.append(stream.finish())
     assert (14 - tables[-1]["offset"] <= stream.delay).all()
     assert sum(map(len, tables[:-1])) > 5
@@ -141,3 +141,51 @@ def test_windows_wait_for_the_audio_that_they_need():
     stream = WindowStream(Loudness())
     assert stream.push(bursts(1), last=False) is None
     assert len(stream.push(bursts(1)[:1], last=False)) == 76
+
+
+@pytest.mark.parametrize("kind", [torch.bfloat16, torch.float16])
+def test_tensors_of_half_precision_give_events(kind):
+    made, sound = detector(), torch.from_numpy(bursts(5)).to(kind).requires_grad_()
+    expected, stream = made.detect((sound.detach().float().numpy(), RATE)), made.stream(RATE)
+    assert len(expected) > 3
+    pd.testing.assert_frame_equal(made.detect((sound, RATE)), expected)
+    assert len(stream.push(sound)) + len(stream.finish()) == len(expected)
+
+
+def test_the_delay_counts_what_resampling_to_a_low_rate_holds_back():
+    model = Loudness()
+    model.sample_rate, model.hop, model.window, model.overlap, model.margin = 2000, 20, 8, 2, 0
+    stream = Single(model, threshold_decoder(1, median=0, gap=0, shortest=0), "a").stream(48000)
+    time, waits = np.arange(8 * 48000) / 48000, []
+    for count, block in enumerate(np.split(0.9 * (time % 0.11 < 0.05), 800)):
+        waits += list(count / 100 - stream.push(block)["offset"])
+    assert 0.8 * stream.delay < max(waits) <= stream.delay
+
+
+def test_channels_that_cancel_are_added_and_one_can_be_chosen(tmp_path):
+    made, sound, other = detector(), bursts(5), bursts(5, seed=1)
+    expected = made.detect((sound, RATE))
+    soundfile.write(tmp_path / "audio", np.stack([sound, -sound], 1), RATE, "FLOAT", format="WAV")
+    pd.testing.assert_frame_equal(made.detect(tmp_path / "audio"), expected)
+    for stereo, channel in (np.stack([sound, -sound], 1), None), (np.stack([other, sound], 1), 2):
+        pd.testing.assert_frame_equal(made.detect((stereo, RATE), channel=channel), expected)
+        stream = made.stream(RATE, channel=channel)
+        offsets = [*stream.push(stereo)["offset"], *stream.finish()["offset"]]
+        assert sorted(offsets) == sorted(expected["offset"])
+
+
+@pytest.mark.parametrize("decoder", [threshold_decoder(), box_decoder()], ids=["threshold", "boxes"])
+def test_raw_scores_are_the_networks_own(decoder):
+    made, sound = detector(decoder=decoder), bursts(2)
+    with torch.no_grad():
+        expected = made.model(torch.from_numpy(sound)[None])[0, :, 0].numpy()
+    np.testing.assert_allclose(made.scores((sound, RATE), raw=True).values, expected, atol=1e-6)
+    assert np.abs(made.scores((sound, RATE)).values - expected).max() > 0.05
+
+
+def test_a_fusions_raw_scores_are_its_members_weighted():
+    members, audio = [detector(), detector(seed=1)], (bursts(70), RATE)
+    weights = np.array([[1, 0.4, 0], [0, 0.6, 1]])
+    first, second = (member.scores(audio, raw=True).values for member in members)
+    found = Fused(members, weights, threshold_decoder(), "abc").scores(audio, raw=True).values
+    np.testing.assert_allclose(found, weights[0] * first + weights[1] * second, atol=1e-6)

@@ -1,7 +1,7 @@
 """Where results may be written."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from os import PathLike
 from pathlib import Path, PureWindowsPath
 from typing import TextIO
@@ -73,14 +73,16 @@ def claimed(output: Path, is_folder: bool) -> Iterator[Path]:
     except (OSError, RuntimeError) as error:  # a link to itself raises the second
         cause = getattr(error, "strerror", error)
         raise InputError(f"{output}: cannot write it ({cause}). Choose another place.") from None
-    try:
+    with ExitStack() as stack:  # whose steps all run, last first, even if Ctrl-C cuts one short
+        stack.callback(_try, work.rmdir)
+        stack.callback(lock.release)
+        stack.callback(_try, (work / "lock").unlink)  # Windows refuses, and removes it on release
         yield work
-    finally:
-        with suppress(OSError):  # Windows keeps an open file, and removes this one on release
-            (work / "lock").unlink()
-        lock.release()
-        with suppress(OSError):
-            work.rmdir()
+
+
+def _try(removal: Callable[[], None]) -> None:
+    with suppress(OSError):
+        removal()
 
 
 def create(path: Path, overwrite: bool) -> TextIO:
