@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 if TYPE_CHECKING:
     from earmark.detector.detector import Detector
+    from earmark.windows import Model
 
 Bands = tuple[tuple[float, float], ...]
 # Python forgets the warnings that it has shown whenever a library touches the filters, as pandas often does.
@@ -15,24 +17,23 @@ _SAID: WeakKeyDictionary[Detector, set[str]] = WeakKeyDictionary()
 
 
 def warn_of_lacking_bands(detector: Detector, sample_rate: int) -> None:
-    """Warn once for each detector and finding, however many recordings share it."""
-    finding = _finding(detector, sample_rate / 2)
-    if finding and finding not in (said := _SAID.setdefault(detector, set())):
-        said.add(finding)
+    """Warn once for each detector and set of classes, however many recordings share it."""
+    lacking = _classes_above(detector, sample_rate / 2)
+    if lacking and lacking not in (said := _SAID.setdefault(detector, set())):
+        said.add(lacking)
         warnings.warn(
-            f"Audio at {sample_rate:,} Hz holds nothing above {sample_rate / 2:,.0f} Hz. {finding}",
+            f"Audio at {sample_rate:,} Hz holds nothing above {sample_rate / 2:,.0f} Hz. {lacking}",
             stacklevel=4,
         )
 
 
-def _finding(detector: Detector, limit: float) -> str:
+def _classes_above(detector: Detector, limit: float) -> str:
+    """Sentences on the classes that need frequencies above the limit. Empty if there are none."""
     if detector.bands is None:
-        features = (getattr(getattr(model, "settings", None), "features", None) for model in detector.models)
-        highest = max(
-            min(getattr(own, "high", None) or model.sample_rate, model.sample_rate / 2)
-            for model, own in zip(detector.models, features, strict=True)
-        )
-        return (highest > limit) * (
+        highest = max(map(_highest_frequency, detector.models))
+        if highest <= limit:
+            return ""
+        return (
             f"The detector uses frequencies up to {highest:,.0f} Hz and does not record which class needs them, "
             f"so any of these may be missed: {', '.join(detector.classes)}."
         )
@@ -41,8 +42,11 @@ def _finding(detector: Detector, limit: float) -> str:
     for name, (low, high) in zip(detector.classes, detector.bands, strict=True):
         if high > limit:
             (above if low >= limit else partly).append(f"{name} ({low:,.0f} to {high:,.0f} Hz)")
-    sentences = [f"These classes lie above that and cannot be found: {', '.join(above)}."] * bool(above)
-    sentences += [f"These classes lie partly above that and may be missed: {', '.join(partly)}."] * bool(
-        partly
-    )
-    return " ".join(sentences)
+    groups = {"above that and cannot be found": above, "partly above that and may be missed": partly}
+    return " ".join(f"These classes lie {how}: {', '.join(names)}." for how, names in groups.items() if names)
+
+
+def _highest_frequency(model: Model) -> float:
+    """The top of the front end's bands where its settings give one, and otherwise half the model's rate."""
+    features = getattr(getattr(model, "settings", None), "features", None)
+    return min(getattr(features, "high", None) or math.inf, model.sample_rate / 2)

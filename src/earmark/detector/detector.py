@@ -15,16 +15,7 @@ from earmark.detector.bands import Bands, warn_of_lacking_bands
 from earmark.detector.batches import table_of_files
 from earmark.detector.embeddings import Embeddings, embeddings_of
 from earmark.detector.samples import Audio, FilePath, checked_rate, opened, paths_in
-from earmark.detector.stream import (  # noqa: F401
-    BLOCK_SECONDS,
-    NO_SPANS,
-    OnProgress,
-    OnScores,
-    Outputs,
-    Reader,
-    Stream,
-    within,
-)
+from earmark.detector.stream import NO_SPANS, OnProgress, OnScores, Outputs, Reader, Stream, within
 from earmark.errors import InputError
 from earmark.events import FrameScores, Spans
 from earmark.forest.peaks import PeakDecoder

@@ -104,8 +104,6 @@ class Stream:
             self._raw.push(outputs, seconds, last)
         return within(self._decoding.push(outputs, seconds, last), seconds)
 
-    hear = advance
-
 
 class _Following:
     """A reader whose frame scores go to a function."""

@@ -63,14 +63,16 @@ class Downmix:
 
     def push(self, block: np.ndarray) -> np.ndarray:
         """Integers are scaled to [-1, 1). The result shares no memory with the block."""
+        return np.concatenate([_NOTHING, *self._pieces(block)])
+
+    def _pieces(self, block: np.ndarray) -> list[np.ndarray]:
         if not len(block):
-            return _NOTHING
+            return []
         block = block.reshape(len(block), -1)
         self.expect(block.shape[1])
         if self.channel or self.channels == 1:
-            return _mean(block[:, (self.channel or 1) - 1, None], [1])
-        mixed = [piece for step in self._whole_steps(block) for piece in self._take(step, last=False)]
-        return np.concatenate([_NOTHING, *mixed])
+            return [_floats(block[:, (self.channel or 1) - 1])]
+        return [piece for step in self._whole_steps(block) for piece in self._take(step, last=False)]
 
     def rest(self) -> np.ndarray:
         """What is still held back at the end of the audio."""
@@ -80,7 +82,8 @@ class Downmix:
 
     def all(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         """The whole of a recording, in blocks that are not empty."""
-        yield from filter(len, map(self.push, blocks))
+        for block in blocks:
+            yield from self._pieces(block)
         yield from filter(len, [self.rest()])
 
     def _whole_steps(self, block: np.ndarray) -> Iterator[np.ndarray]:
@@ -95,11 +98,11 @@ class Downmix:
 
     def _take(self, step: np.ndarray, last: bool) -> list[np.ndarray]:
         # Skipping samples keeps correlations. Differences lose offsets and drift, which correlate by chance.
-        points = _floats(step[:: len(step) // POINTS | 1])
-        changes = points[1:] - points[:-1]
-        if len(changes) >= 32:
-            covariance = (changes.T @ changes).astype(float)
-            self._polarity.update(covariance, len(changes))
+        points = _floats(step[:: len(step) // POINTS | 1].T)
+        changes = points[:, 1:] - points[:, :-1]
+        if (count := changes.shape[1]) >= 32:
+            covariance = (changes @ changes.T).astype(float)
+            self._polarity.update(covariance, count)
             if len(step) == self.step:
                 self._noise.update(step, covariance.diagonal())
         # Only the start can wait, so that a stream's delay never grows once it has given samples.
@@ -208,7 +211,10 @@ def _full_scale(samples: np.ndarray) -> int:
 
 
 def _floats(samples: np.ndarray) -> np.ndarray:
-    return np.multiply(samples, 1 / _full_scale(samples), dtype=np.float32)
+    floats = samples.astype(np.float32, order="C")
+    if samples.dtype.kind == "i":
+        floats *= np.float32(1 / _full_scale(samples))
+    return floats
 
 
 def _joined(blocks: list[np.ndarray]) -> np.ndarray:
@@ -218,10 +224,9 @@ def _joined(blocks: list[np.ndarray]) -> np.ndarray:
 
 def _mean(block: np.ndarray, weights: list[float]) -> np.ndarray:
     """The mean of the channels whose weight is 1 or -1."""
-    (first, sign), *others = [(block[:, i], weight) for i, weight in enumerate(weights) if weight]
-    mono = first.astype(np.float32)
+    floats = block.astype(np.float32)  # all at once, which is twice as fast as channel by channel
+    (mono, sign), *others = [(floats[:, i], weight) for i, weight in enumerate(weights) if weight]
     for channel, weight in others:
-        (np.add if weight == sign else np.subtract)(mono, channel, out=mono, dtype=np.float32)
-    if (scale := sign / (1 + len(others)) / _full_scale(block)) != 1:
-        mono *= np.float32(scale)
+        mono = mono + channel if weight == sign else mono - channel
+    mono *= np.float32(sign / (1 + len(others)) / _full_scale(block))
     return mono
