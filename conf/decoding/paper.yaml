@@ -6,4 +6,4 @@ threshold: 0.5  # an event lasts while the score is over this
 peak: 0.9  # and needs one frame over this
 gap: 0.25  # gaps up to this many seconds are filled
 shortest: 0.25  # events up to this long are dropped
-caution: 0  # in tuning, how many events' worth of trust a class puts in what suits all classes
+caution: 0  # in tuning, the mean score of all classes weighs as much as this many of a class's own events

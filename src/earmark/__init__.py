@@ -10,7 +10,7 @@ _HOMES = {
     "InputError": "earmark.errors",
     "compare": "earmark.runs.comparing",
     "detect_files": "earmark.detector.job",
-    "evaluate": "earmark.metrics.evaluate",
+    "evaluate": "earmark.evaluation.evaluate",
     "load": "earmark.detector.file",
     "read_corpus": "earmark.corpus.layouts",
     "plot": "earmark.report.plotting",

@@ -117,6 +117,28 @@ def test_all_thresholds_equal_sed_scores_eval(scene, noisy_scores, tmp_path):
         assert 0.05 < ours[key] == pytest.approx(theirs[key], abs=1e-6)
 
 
+@pytest.mark.skipif(
+    not os.environ.get("EARMARK_SED_SCORES_PYTHON"), reason="EARMARK_SED_SCORES_PYTHON is not set"
+)
+def test_a_soft_reference_scores_as_in_dcase_2024(table, noisy_scores, tmp_path):
+    targets = np.random.default_rng(0).random((6, 3, 60)) ** 2
+    steps = [(f"{r}.wav", n, n + 1, "abc"[c], target) for (r, c, n), target in np.ndenumerate(targets)]
+    table(*steps, extra=["confidence"]).to_csv(tmp_path / "soft.tsv", sep="\t", index=False)
+    # The challenge's baseline keeps the steps over 0.5, and joins those that follow each other.
+    changes = np.argwhere(np.diff(targets > 0.5, prepend=False, append=False)).reshape(-1, 2, 3)
+    hard = table(*((f"{r}.wav", onset, offset, "abc"[c]) for (r, c, onset), (_, _, offset) in changes))
+    hard.to_csv(tmp_path / "hard.tsv", sep="\t", index=False)
+    (tmp_path / "scores").mkdir()
+    for name, scores in noisy_scores(hard, 0, seconds=60, hop=0.25).items():
+        scores.to_table().to_csv(tmp_path / "scores" / name.replace(".wav", ".tsv"), sep="\t", index=False)
+    peer = Path(__file__).parents[2] / "benchmarks" / "sed_scores_peer.py"
+    command = [os.environ["EARMARK_SED_SCORES_PYTHON"], peer, tmp_path / "hard.tsv", tmp_path / "scores"]
+    theirs = json.loads(subprocess.run([*command, "--mpauc"], check=True, capture_output=True).stdout)
+    ours = evaluate(tmp_path / "soft.tsv", tmp_path / "scores", protocol="dcase2024")
+    for key in *SCENARIOS, "mpauc":
+        assert 0.05 < ours[key] == pytest.approx(theirs[key], abs=1e-6)
+
+
 def test_the_curve_encloses_the_score(scene, noisy_scores):
     reference = scene(1)[0]
     scores = noisy_scores(reference, 1)

@@ -26,8 +26,8 @@ AUTO_FRAMES = {"median": (0, 3, 7, 15), "gap": (0, 8), "step": (2, 4, 8, 16, 32)
 def choose(counts: np.ndarray, scoring: Scoring, caution: float = 0) -> np.ndarray:
     """Each class's best candidate, from counts (candidates, classes, 3).
 
-    A class's own score is trusted in proportion to its events, against `caution` events' worth of the mean score
-    of all classes. So a rare class takes what suits the others, unless its own evidence is strong.
+    It maximises (n · own score + caution · mean score of all classes) / (n + caution) for a class with n events.
+    So a rare class takes what suits the others, unless its own evidence is strong.
     """
     merit = class_merit(counts, scoring)
     events = counts[0, :, 0] + counts[0, :, 2]

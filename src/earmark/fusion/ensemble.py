@@ -104,7 +104,7 @@ class Ensemble:
             self._stacks[hop] = [self._stack(number, hop) for number in range(len(self.part))]
         return self._stacks[hop]
 
-    def conclude(self, weights: np.ndarray, decoders: Sequence[Decoder | None]) -> FitResult:
+    def fit_result(self, weights: np.ndarray, decoders: Sequence[Decoder | None]) -> FitResult:
         """From the weights (subsets, members, classes) and the decoder that were chosen on each subset."""
         tried = [Fused(self.replays, *chosen, self.classes) for chosen in zip(weights, decoders, strict=True)]
         return replace(

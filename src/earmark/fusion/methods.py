@@ -51,7 +51,7 @@ class ClasswiseBest(Fusion):
         merit = np.where(ensemble.knows, class_merit(counts, ensemble.scoring), -np.inf)
         winners = merit.argmax(1)  # (subsets, classes)
         weights = (winners[:, None] == np.arange(len(events))[:, None]).astype(float)
-        result = ensemble.conclude(weights, [None] * len(weights))
+        result = ensemble.fit_result(weights, [None] * len(weights))
         # The members' own decoders may have been tuned on every recording; the ensemble's events were not.
         chosen = winners[masks.argmin(0)]  # for each recording, by the subset that lacks it
         kept = Spans.join(s.take(chosen[s.recording, s.label] == member) for member, s in enumerate(events))
@@ -76,7 +76,7 @@ class Blend(Fusion):
             blended = (as_outputs(np.einsum("mfc,mc->fc", stack, shares)) for stack in ensemble.scores(hop))
             recordings = tuning_set(ensemble.part, blended, hop, ensemble.classes, ensemble.scoring)
             decoders += self.decoding.tune(recordings, mask[None])
-        return ensemble.conclude(weights, decoders)
+        return ensemble.fit_result(weights, decoders)
 
 
 class Mean(Blend):

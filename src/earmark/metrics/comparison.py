@@ -37,6 +37,8 @@ class Comparison:
     unknown: Spans = NO_SPANS  # for each class, the time left out. An offset is inf at the recording's end
     uncut: Spans = NO_SPANS  # the detections before that time was left out, if any was
     remarks: tuple[str, ...] = ()  # notes on how the inputs were read
+    # The `source` file and `line` of each reference event and of each uncut detection, where they are known.
+    origins: tuple[pd.DataFrame | None, pd.DataFrame | None] = (None, None)
 
     @classmethod
     def of(
@@ -95,6 +97,10 @@ class Comparison:
             covered=len(set(recordings.given.values())),
             unlisted=recordings.unlisted,
             respelled={label: known for label, known in classes.spelling.items() if label != known},
+            origins=(
+                _origins(reference, recordings.listed),
+                None if detections is None else _origins(tables[0], recordings.given),
+            ),
         ).leaving_out(_stretches(unknown, recordings.names, classes.numbers))
 
     def leaving_out(self, stretches: Spans) -> Self:
@@ -173,6 +179,14 @@ def _spans(table: pd.DataFrame, recordings: dict[str, int], labels: dict[str, in
         table["confidence"].to_numpy() if "confidence" in table else np.ones(len(table)),
     )
     return spans.take((spans.recording >= 0) & (spans.label >= 0))
+
+
+def _origins(table: pd.DataFrame, recordings: dict[str, int]) -> pd.DataFrame | None:
+    """For the rows that `_spans` keeps."""
+    if not {"source", "line"} <= set(table):
+        return None
+    kept = (_numbered(table["filename"], recordings) >= 0) & table["event_label"].notna().to_numpy()
+    return table.loc[kept, ["source", "line"]]
 
 
 def _stretches(table: pd.DataFrame, names: list[str], labels: dict[str, int]) -> Spans:

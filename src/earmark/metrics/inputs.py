@@ -64,5 +64,5 @@ def _first(table: pd.DataFrame, rows: np.ndarray, role: str) -> str:
     """Where the first of these rows stands, and what it says."""
     row = table[rows].iloc[0]
     from_file = {"source", "line"} <= set(table)
-    place = f"{row['source']}, line {row['line']}" if from_file else f"Row {row.name} of {role}"
+    place = f"{row['source']}, line {row['line']:.0f}" if from_file else f"Row {row.name} of {role}"
     return f"{place}: {', '.join(map(str, row[COLUMNS]))}"

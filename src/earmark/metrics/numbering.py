@@ -20,8 +20,8 @@ class Recordings(NamedTuple):
     def of(
         cls, reference: pd.DataFrame, tables: list[pd.DataFrame], scores: Mapping[str, FrameScores]
     ) -> Self:
-        aliases = _aliases(_distinct([reference], "filename"))
-        numbers = {name: number for number, name in enumerate(dict.fromkeys(aliases.values()))}
+        recordings = aliases(_distinct([reference], "filename"))
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(recordings.values()))}
         names = list(numbers)
         named = list(dict.fromkeys([*_distinct(tables, "filename"), *scores]))
         one_file = len(tables) == 1 and ("source" not in tables[0] or tables[0]["source"].nunique() == 1)
@@ -31,7 +31,7 @@ class Recordings(NamedTuple):
                 f"No file of the detections, such as {named[0]!r}, is in the reference, which has names such "
                 f"as {names[0]!r}. Give both the same file names."
             )
-        listed = {alias: numbers[name] for alias, name in aliases.items()}
+        listed = {alias: numbers[name] for alias, name in recordings.items()}
         return cls(names, listed, given, [name for name in named if name not in given])
 
 
@@ -73,7 +73,7 @@ def _distinct(tables: Iterable[pd.DataFrame], column: str) -> list[str]:
     return list(dict.fromkeys(map(str, values)))
 
 
-def _aliases(names: list[str]) -> dict[str, str]:
+def aliases(names: list[str]) -> dict[str, str]:
     """Each name's recording: a reference in several tables may have both `a` and `a.wav`."""
     bare = {name for name in names if not split_suffix(name)[1]}
     suffixed = KnownNames(name for name in names if name not in bare)

@@ -7,8 +7,10 @@ import numpy as np
 from earmark.metrics.comparison import Comparison
 from earmark.metrics.counts import point_classes
 from earmark.metrics.scoring import Scoring
-from earmark.metrics.timeline import merged
+from earmark.metrics.timeline import overlapping
 from earmark.metrics.unknown import known_seconds
+
+EXAMPLES = 3
 
 
 def notes(comparison: Comparison, scoring: Scoring) -> list[str]:
@@ -20,13 +22,32 @@ def notes(comparison: Comparison, scoring: Scoring) -> list[str]:
     ]
 
 
+def overlap_notes(comparison: Comparison) -> Iterator[str]:
+    """Name the events that start inside another of their class, which often is a row entered twice."""
+    detections = comparison.uncut if len(comparison.unknown.onset) else comparison.detections
+    sides = {"reference events": comparison.reference, "detections": detections}
+    for (side, spans), origins in zip(sides.items(), comparison.origins, strict=True):
+        if spans is None or not len(found := overlapping(spans, len(comparison.classes))):
+            continue
+        cases = []
+        for row in found[:EXAMPLES]:
+            name, label = comparison.names[spans.recording[row]], comparison.classes[spans.label[row]]
+            place = name if origins is None else "{}, line {:.0f}".format(*origins.iloc[row])
+            cases.append(f"{place} ({label!r} at {spans.onset[row]:g} s)")
+        more = f"; and {len(found) - EXAMPLES:,} more" * (len(found) > EXAMPLES)
+        yield (
+            f"{len(found):,} of the {side} overlap another of their class: {'; '.join(cases)}{more}. "
+            "Event scores count each, and they are merged for PSDS and intersection F1."
+        )
+
+
 def _on_files(comparison: Comparison) -> Iterator[str]:
     if unlisted := comparison.unlisted:
         yield f"Not in the reference, so not scored: {', '.join(unlisted)}."
     if absent := len(comparison.names) - comparison.covered:
         yield f"The detections never name {absent} of the reference's files. Their events count as missed."
-    if tagged := np.count_nonzero(~comparison.strong):
-        yield f"{tagged} of the reference's files have labels without times and count only for tagging."
+    if weak := np.count_nonzero(~comparison.strong):
+        yield f"{weak} of the reference's files have labels without times and count only for tagging."
     if partly := len(np.unique(comparison.unknown.recording)):
         share = ""
         if (durations := comparison.durations) is not None and durations.sum() > 0:
@@ -40,8 +61,7 @@ def _on_labels(comparison: Comparison) -> Iterator[str]:
     yield from (f"{label!r} is read as {known!r}." for label, known in comparison.respelled.items())
     if extra := sorted(set(range(classes)) - set(comparison.reference.label.tolist())):
         yield f"Detected but not in the reference, so in no macro mean or PSDS: {_named(comparison, extra)}."
-    if joined := np.count_nonzero(events.offset > events.onset) - len(merged(events, classes).onset):
-        yield f"{joined} reference events overlap one of their class: merged for PSDS and intersection F1."
+    yield from overlap_notes(comparison)
     if points := np.count_nonzero(events.offset == events.onset):
         only = np.flatnonzero(point_classes(events, classes))
         lacking = f"there is neither for {_named(comparison, only)}" if len(only) else "those leave them out"

@@ -63,8 +63,13 @@ class Scoring(Settings):
         if protocol not in PROTOCOLS:
             raise InputError(f"There is no protocol {protocol!r}. Choose one of {', '.join(PROTOCOLS)}.")
         values = {"protocol": protocol, "metric": "event_f1_macro", **PROTOCOLS[protocol]}
+        return cls.model_validate(values).changed(**changes)
+
+    def changed(self, **changes: float | str | None) -> Self:
         try:
-            return cls.model_validate(values | {k: v for k, v in changes.items() if v is not None})
+            return self.model_validate(
+                self.model_dump() | {k: v for k, v in changes.items() if v is not None}
+            )
         except ValidationError as error:
             first = error.errors()[0]
             raise InputError(f"{first['loc'][0]} is {first['input']!r}. {first['msg']}.") from None

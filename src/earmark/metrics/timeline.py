@@ -11,6 +11,10 @@ from earmark.events import Spans
 MAX_PAIRS = 50_000_000
 
 
+class TooManyPairsError(InputError):
+    """So many events coincide that their pairs would not fit into memory."""
+
+
 def cells(spans: Spans, classes: int) -> np.ndarray:
     """Each event's index in a flattened (recordings, classes) array."""
     return spans.recording.astype(np.int64, copy=False) * classes + spans.label
@@ -32,7 +36,7 @@ def pairs(first: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every (i, j) with first[i] <= j < stop[i]."""
     sizes = np.maximum(stop - first, 0)
     if sizes.sum() > MAX_PAIRS:
-        raise InputError(
+        raise TooManyPairsError(
             f"More than {MAX_PAIRS:,} pairs of a reference event and a detection coincide. "
             "Check that the collar and the times are in seconds and that rows are not repeated."
         )
@@ -56,6 +60,15 @@ def merged(spans: Spans, classes: int) -> Spans:
         offset=np.maximum.reduceat(spans.offset, heads),
         confidence=np.maximum.reduceat(spans.confidence, heads),
     )
+
+
+def overlapping(spans: Spans, classes: int) -> np.ndarray:
+    """The indices, in order, of the events that start inside an earlier one of their class and recording."""
+    group = cells(spans, classes)
+    order = np.flatnonzero(spans.offset > spans.onset)
+    order = order[np.argsort(places(group, spans.onset)[order], kind="stable")]
+    reached = np.maximum.accumulate(places(group, spans.offset)[order])
+    return np.sort(order[1:][places(group, spans.onset)[order[1:]] < reached[:-1]])
 
 
 def overlaps(

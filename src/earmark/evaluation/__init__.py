@@ -1,0 +1,1 @@
+"""`earmark.evaluate`: from files, tables, arrays or a detector to what `earmark.metrics` scores."""

@@ -1,0 +1,160 @@
+"""Scoring any kind of system output against a reference."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from earmark.corpus.label_settings import LabelSettings, data_settings
+from earmark.errors import InputError
+from earmark.evaluation.labels import EventLists, FilePath, Labels
+from earmark.evaluation.reference import as_reference, early_stop_notes, scored_part
+from earmark.evaluation.system_output import SystemOutput
+from earmark.formats.label_options import LabelOptions
+from earmark.formats.labels import read_durations
+from earmark.metrics.comparison import Comparison
+from earmark.metrics.score_notes import notes, overlap_notes
+from earmark.metrics.scoring import Scoring
+from earmark.metrics.summary import summarise
+from earmark.metrics.timeline import TooManyPairsError
+
+PROTOCOL = "dcase2019"
+
+
+def evaluate(
+    reference: pd.DataFrame | FilePath | EventLists,
+    detections: Any,
+    *,
+    protocol: str | None = None,
+    collar: float | None = None,
+    durations: Mapping[str, float] | FilePath | None = None,
+    threshold: float | None = None,
+    intervals: bool = False,
+    official: bool = False,
+    labelled: FilePath | None = None,
+    ignore: Sequence[str] | None = None,
+    classes: Sequence[str] | None = None,
+    rename: Mapping[str, str] | None = None,
+    keep_case: bool = False,
+    hop: float | None = None,
+    audio: FilePath | None = None,
+    channel: int | None = None,
+    device: str | None = None,
+    allow: Sequence[Any] = (),
+    label_options: tuple[LabelOptions, LabelOptions] | None = None,
+) -> dict[str, Any]:
+    """The scores of `detections`, as plain values. Those that are undefined are None.
+
+    `reference` is a label file, a folder of them, an event table, or {file name: [(onset, offset, label)]}.
+    `detections` is any of these, a list of them for operating points, a folder of frame scores, {file name: frame
+    scores}, or a detector or its path, which runs on `audio`. Frame scores are `FrameScores`, sed_scores_eval's
+    tables, or arrays (frames, classes), whose columns `classes` names and whose frames last `hop` seconds.
+
+    `labelled`, `ignore`, `classes`, `rename` and `keep_case` mean what they do under `data.` in training.
+    `label_options` say how to read the reference's files and those of the detections. The other arguments are
+    the options of `earmark evaluate`.
+    """
+    if official and intervals:
+        raise InputError("The official tools give no intervals. Ask for one or the other.")
+    for_reference, for_detections = label_options or (LabelOptions(), LabelOptions())
+    uem = None
+    if str(labelled).lower().endswith(".uem"):
+        uem, labelled = Labels.of(str(labelled), "the UEM file", LabelOptions()), None
+    labels = as_reference(Labels.of(reference, "the reference", for_reference), uem)
+    if classes is not None and not isinstance(classes, str):
+        classes = list(map(str, classes))
+    given = {"labelled": labelled, "ignore": ignore, "classes": classes, "rename": rename}
+    settings = data_settings(LabelSettings, given | {"keep_case": keep_case}, "evaluate")
+
+    path = Path(detections).expanduser() if isinstance(detections, str | PathLike) else None
+    file = path if path and _is_detector(path) else None
+    is_detector = file is not None or hasattr(detections, "detect")
+    if is_detector and audio is None:
+        raise InputError("A detector needs recordings to run on. Name their folder with --audio.")
+    scoring, remarks = _scoring(protocol, collar, file)
+    if isinstance(durations, str | PathLike):
+        durations = read_durations(Path(durations).expanduser(), for_reference.encoding)
+    durations = {} if durations is None else dict(durations)
+    if audio is not None:
+        from earmark.evaluation.audio import with_audio  # tables are scored sooner without audio libraries
+
+        labels, recordings = with_audio(labels, Path(audio).expanduser())
+        durations = durations or recordings.durations
+    if is_detector:
+        from earmark.detector.file import load  # and without torch
+        from earmark.evaluation.detecting import detected
+
+        detector = load(file, device, allow) if file else detections
+        scored = scored_part(labels, settings, detector.classes)  # its mistakes show before the long work
+        output = detected(detector, recordings, channel)
+    else:
+        output = SystemOutput.of(detections, for_detections, settings.classes, hop, durations).named_as(
+            labels
+        )
+        scored = scored_part(labels, settings, output.labels)
+    output = output.at_threshold(threshold).of_classes(settings)
+
+    comparison = _compare(scored, output, durations, keep_case)
+    if labelled is None and comparison.durations is not None:
+        seconds = dict(zip(comparison.names, comparison.durations.tolist(), strict=True))
+        remarks += early_stop_notes(labels, seconds)
+    comparison = replace(comparison, remarks=(*remarks, *scored.notes, *output.notes))
+    scores = _official(comparison, scoring) if official else _own(comparison, scoring, intervals)
+    return scores if output.threshold is None else scores | {"threshold": output.threshold}
+
+
+def _is_detector(path: Path) -> bool:
+    """A folder that holds a safetensors file, or such a file by its suffix or by its start: a length, then JSON."""
+    if path.is_dir():
+        return any(path.glob("*.safetensors"))
+    if path.suffix == ".safetensors" or not path.is_file():
+        return path.suffix == ".safetensors"
+    with path.open("rb") as file:
+        return file.read(10)[4:] == b'\0\0\0\0{"'
+
+
+def _scoring(protocol: str | None, collar: float | None, detector: Path | None) -> tuple[Scoring, list[str]]:
+    """The rules, and a note if they are a run's: its detector was tuned for them."""
+    if protocol is not None or detector is None or not (detector / "metrics.json").is_file():
+        return Scoring.of(protocol or PROTOCOL, collar=collar), []
+    try:
+        stored = json.loads((detector / "metrics.json").read_bytes())["validation"]
+        metric = "event_f1_macro" if stored.get("mpauc") is None else "mpauc"
+        scoring = Scoring.model_validate(stored["scoring"] | {"metric": metric})
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise InputError(f"{detector / 'metrics.json'} is damaged. Name the rules with --protocol.") from None
+    scoring = scoring.changed(collar=collar)
+    usual = scoring == Scoring.of(PROTOCOL, collar=collar)
+    return scoring, [] if usual else [f"The scoring rules are those of {detector}. --protocol names others."]
+
+
+def _compare(
+    labels: Labels, output: SystemOutput, durations: Mapping[str, float], keep_case: bool
+) -> Comparison:
+    if output.operating_points and not (output.tables and durations):
+        raise InputError(
+            "Several tables that report on the same recordings are operating points. Their PSDS needs at least "
+            "one table, and --durations or --audio. For F1 and error rates, name one table."
+        )
+    events = None if output.operating_points else output.tables[0]
+    return Comparison.of(
+        labels.events, events, output.tables, output.frame_scores, durations, labels.unknown, keep_case
+    )
+
+
+def _own(comparison: Comparison, scoring: Scoring, intervals: bool) -> dict[str, Any]:
+    try:
+        return summarise(comparison, scoring, intervals)
+    except TooManyPairsError as error:
+        raise InputError("\n".join([str(error), *overlap_notes(comparison)])) from None
+
+
+def _official(comparison: Comparison, scoring: Scoring) -> dict[str, Any]:
+    from earmark.metrics.official import official_scores  # those tools take seconds to import
+
+    scores, report = official_scores(comparison, scoring)
+    return scores | {"report": report, "notes": notes(comparison, scoring)}
