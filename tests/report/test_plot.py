@@ -1,16 +1,18 @@
 import numpy as np
+import pandas as pd
 import pytest
 import soundfile
-from builders import recording
+from builders import bursts, recording
 from PIL import Image
 
 import earmark
 from earmark.cli.main import run
 from earmark.formats.audio import read_audio
+from earmark.report import picture
 from earmark.report.plotting import detected, needed_samples
-from earmark.report.style import BLUE, TEAL
+from earmark.report.style import BLUE, TEAL, style
 from earmark.report.traces import Trace
-from earmark.report.votes import voters, votes_in
+from earmark.report.votes import Votes, voters, votes_in
 from earmark.windows import outputs_of
 
 
@@ -64,6 +66,52 @@ def test_nothing_is_overwritten_unasked(runs, audio, tmp_path, capsys):
     assert "--overwrite" in capsys.readouterr().err and out.read_text() == "mine"
     assert plot(runs["network"], audio, "-o", out, "--overwrite") == 0
     assert Image.open(out).format == "PNG"
+
+
+def test_a_recording_is_never_overwritten(runs, audio, tmp_path, capsys):
+    (disguised := tmp_path / "night.png").write_bytes(audio.read_bytes())
+    assert plot(runs["network"], disguised, "-o", disguised, "--overwrite") == 1
+    assert "night.png" in capsys.readouterr().err and disguised.read_bytes() == audio.read_bytes()
+
+
+def test_the_command_draws_what_python_draws_with_a_channel_and_label_options(runs, tmp_path):
+    left, right = bursts(3, 1, 16000), bursts(3, 2, 16000)
+    soundfile.write(tmp_path / "pond.wav", np.stack([left, right], 1), 16000, "FLOAT")
+    (tmp_path / "mono").mkdir()
+    soundfile.write(tmp_path / "mono/pond.wav", right, 16000, "FLOAT")
+    (tmp_path / "marks.csv").write_text("co,od,do\nsłowik,1,2\n", "cp1250")
+    options = ["--channel", 2, "--columns", "label=co,onset=od,offset=do", "--encoding", "cp1250"]
+    given = tmp_path / "pond.wav", "--reference", tmp_path / "marks.csv", "-o", tmp_path / "a.png"
+    assert plot(runs["network"], *given, *options) == 0
+    table = pd.DataFrame({"filename": ["pond.wav"], "onset": 1, "offset": 2, "event_label": "słowik"})
+    figure = earmark.plot(runs["network"], tmp_path / "mono/pond.wav", table)
+    assert "słowik" in texts(figure) and figure._repr_png_() == (tmp_path / "a.png").read_bytes()
+
+
+def texts(figure):
+    return [words.get_text() for words in [*figure.texts, *figure.axes[0].texts]]
+
+
+def test_points_are_marks_and_unknown_stretches_are_hatched(runs, tmp_path):
+    rows = ["Audiofilename,Starttime,Endtime,Q", "a.wav,1,1,POS", "a.wav,2,2.5,UNK"]
+    (tmp_path / "a.csv").write_text("\n".join(rows))
+    figure = earmark.plot(earmark.load(runs["network"]), (bursts(3, 0, 16000), 16000), tmp_path / "a.csv")
+    assert {"point or brief event", "unknown: not scored"} <= set(texts(figure))
+    (marks,) = [line for line in figure.axes[0].lines if line.get_color() == BLUE]
+    assert marks.get_xdata().tolist() == [1] and marks.get_markersize() > 4
+    (hatched,) = [shape for shape in figure.axes[0].collections if shape.get_hatch()]
+    assert hatched.get_paths()[0].get_extents().intervalx.tolist() == [2, 2.5]
+
+
+def test_faint_votes_fill_their_strip_and_have_a_scale(runs, audio):
+    excerpt = detected(earmark.load(runs["forest"]), audio, 0, 3)
+    name = excerpt.ranked()[0]
+    excerpt.votes = {name: Votes(np.arange(4.0), np.array([[0, 0], [0.02, 0], [0, 0.01]]), 0.005)}
+    with style():
+        figure = picture.draw(excerpt, 5, 1)
+    onsets, _, beta = (line.get_ydata() for line in figure.axes[0].lines[:3])
+    assert np.ptp(onsets) > 0.3 and (onsets[0] - beta[0]) / np.ptp(onsets) == pytest.approx(1 / 4)
+    assert {"0.02", "β = 0.005", "onset votes", "threshold β"} <= set(texts(figure))
 
 
 @pytest.mark.parametrize(

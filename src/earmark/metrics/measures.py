@@ -33,12 +33,17 @@ def recording_counts(comparison: Comparison, detections: Spans, scoring: Scoring
     }
 
 
-def count_measures(
-    comparison: Comparison, detections: Spans, scoring: Scoring, counted: Measures, weights: np.ndarray
-) -> tuple[Measures, Measures]:
-    """F1 and error rates, overall and for each class."""
+def recording_errors(comparison: Comparison, detections: Spans, scoring: Scoring) -> dict[str, np.ndarray]:
+    """The substitutions, deletions and insertions behind the two error rates, (recordings,)."""
     both = comparison.in_time(comparison.reference), comparison.in_time(detections)
-    errors = {"event": counts.event_errors, "segment": counts.segment_errors}
+    return {
+        "event": counts.event_errors(*both, comparison.shape, scoring),
+        "segment": counts.segment_errors(*both, comparison.shape, scoring),
+    }
+
+
+def count_measures(counted: Measures, errors: Measures, weights: np.ndarray) -> tuple[Measures, Measures]:
+    """F1 and error rates, overall and for each class."""
     overall, by_class = {}, {}
     for kind, each in counted.items():
         total = np.tensordot(weights, each, 1)
@@ -50,9 +55,7 @@ def count_measures(
         overall[f"{kind}_f1_micro"] = np.where(pooled.any(1), counts.f1(pooled), np.nan)
         if kind in errors:
             by_class[f"{kind}_er"] = np.where(actual > 0, counts.error_rate(total), np.nan)
-            overall[f"{kind}_er"] = ratio(
-                weights @ errors[kind](*both, comparison.shape, scoring), actual.sum(1)
-            )
+            overall[f"{kind}_er"] = ratio(weights @ errors[kind], actual.sum(1))
     return overall, by_class
 
 
@@ -65,7 +68,7 @@ def psds_measures(comparison: Comparison, weights: np.ndarray) -> tuple[Measures
     for name, scenario in SCENARIOS.items():
         overall[name] = np.full(len(weights), np.nan)
         by_class[name] = np.full((len(weights), truth.classes), np.nan)
-        curves = truth.curves(_changes(comparison, truth, scenario), scenario, weights)
+        curves = truth.curves(psds_changes(comparison, truth, scenario), scenario, weights)
         for sample, curve in enumerate(curves):
             if curve:
                 overall[name][sample] = curve.area(curve.effective)
@@ -78,7 +81,7 @@ def psd_roc(comparison: Comparison, scenario: Scenario) -> PsdRoc | None:
     if (truth := comparison.truth) is None:
         return None
     once = np.ones((1, len(comparison.names)))
-    return next(truth.curves(_changes(comparison, truth, scenario), scenario, once))
+    return next(truth.curves(psds_changes(comparison, truth, scenario), scenario, once))
 
 
 def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
@@ -90,7 +93,8 @@ def class_mean(values: np.ndarray) -> np.ndarray:
     return ratio(np.nansum(values, 1), np.isfinite(values).sum(1))
 
 
-def _changes(comparison: Comparison, truth: Truth, scenario: Scenario) -> Iterable[Changes]:
+def psds_changes(comparison: Comparison, truth: Truth, scenario: Scenario) -> Iterable[Changes]:
+    """For each class that occurs, how its counts change from one operating point to the next."""
     tables = comparison.operating_points if comparison.detections is None else [comparison.detections]
     points = [comparison.in_time(table) for table in tables]
     if not comparison.frame_scores and not comparison.has_confidences:

@@ -35,7 +35,8 @@ def summarise(comparison: Comparison, scoring: Scoring, intervals: bool = False)
     totals, detected = {}, None
     if (detections := comparison.detections) is not None:
         counted = measures.recording_counts(comparison, detections, scoring)
-        parts.append(measures.count_measures(comparison, detections, scoring, counted, weights))
+        errors = measures.recording_errors(comparison, detections, scoring)
+        parts.append(measures.count_measures(counted, errors, weights))
         totals = {kind: each.sum(0).tolist() for kind, each in counted.items()}
         detected = tally(comparison.in_time(detections), comparison.shape).sum(0).tolist()
     overall = {key: values for own, _ in parts for key, values in own.items()}

@@ -16,7 +16,8 @@ METHODS = {
     TUNED: "The detector was tuned on these recordings, so the scores are optimistic.",
     "memory": "These recordings hold the events that the detector was trained on, so the scores measure its memory. "
     "Expect far lower ones on new sounds.",
-    "chosen on": "The checkpoint was chosen by its scores on these recordings, so they are optimistic.",
+    "chosen on": "Training was stopped, or its best checkpoint chosen, by the scores on these recordings. "
+    "They are not held out, so the scores are optimistic.",
 }
 
 

@@ -106,7 +106,7 @@ def stretch(mistake: Mistake, duration: float, collar: float, rate: int) -> tupl
 def times(mistake: Mistake, collar: float) -> str:
     """With enough digits to show a tenth of the collar and of the event's length."""
     length = mistake.offset - mistake.onset
-    digits = min(max(math.ceil(1 - math.log10(min(length or collar, collar))), 2), 6)
+    digits = min(max(math.ceil(0.999 - math.log10(min(length or collar, collar))), 2), 6)
     if not length:
         return f"at {mistake.onset:.{digits}f} s"
     return f"{mistake.onset:.{digits}f}\N{EN DASH}{mistake.offset:.{digits}f} s"

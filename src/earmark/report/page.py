@@ -22,8 +22,7 @@ from earmark.metrics.summary import summarise
 from earmark.report import caveats, charts, examples, picture, sound
 from earmark.report.confusions import Confusions
 from earmark.report.mistakes import Mistakes, worst_first
-from earmark.report.style import Picture as Picture
-from earmark.report.style import encoded, style
+from earmark.report.style import Picture, encoded, style
 from earmark.report.votes import voters
 
 REPORT = "report.html"

@@ -35,12 +35,17 @@ from earmark.report.votes import Votes
 
 LEFT, RIGHT, TOP, TICKS = 0.92, 0.36, 0.25, 0.22  # margins, in inches like the sizes below
 SPECTROGRAM, CURVE, VOTES, BAR, GAP = 1.3, 0.17, 0.34, 0.07, 0.07
-THINNEST = 0.012  # an event that would be thinner is drawn as a mark
+THINNEST = 0.025  # an event that would be thinner is drawn as a mark
 FEWEST_PIXELS = 1100  # across
 RANGE_DB = 30, 70  # the least and the most that the colours span
 SCORE = "#c8d0df"
 FRAME = {"fill": False, "ec": RED, "lw": 0.7, "path_effects": [withStroke(linewidth=2.2, foreground="white")]}
 POINT: dict[str, Any] = {"marker": "d", "ms": 4.5, "mew": 0, "lw": 0}
+# The first is wider, since for brief events the second lies on top of it.
+VOTE_LINES: dict[str, dict[str, Any]] = {
+    "onset votes": {"color": TEAL, "lw": 1.7},
+    "offset votes": {"color": PURPLE, "lw": 0.8},
+}
 THRESHOLD: dict[str, Any] = {"color": INK, "lw": 0.6, "dashes": (4, 3)}
 UNKNOWN: dict[str, Any] = {"fc": "#98a2b359", "ec": "#98a2b3", "hatch": "////", "lw": 0}
 
@@ -53,7 +58,7 @@ def draw(excerpt: Excerpt, width: float, most_lanes: int) -> Figure:
     for name in sorted(ranked[:most_lanes]):
         canvas.lane(name)
     canvas.ticks()
-    hidden = f"  ({len(ranked) - most_lanes} more classes not shown)" * (len(ranked) > most_lanes)
+    hidden = f"  ({most_lanes} of {len(ranked)} classes)" * (len(ranked) > most_lanes)
     title = shortened(excerpt.name, round(11 * (width - LEFT)) - len(hidden)) + hidden
     canvas.axes.text(excerpt.start, -0.07, title)
     return canvas.finished()
@@ -161,9 +166,9 @@ class _Canvas:
         beta = None if votes.beta == np.inf else votes.beta
         highest, floor = max(float(votes.values.max()), beta or 0, 1e-3), top + VOTES
         unit, centres = (VOTES - 0.02) / highest, (votes.edges[:-1] + votes.edges[1:]) / 2
-        for values, title, colour in zip(votes.values.T, ("onset", "offset"), (TEAL, PURPLE), strict=True):
-            self.axes.plot(centres, floor - values * unit, color=colour, lw=1)
-            self.keyed[f"{title} votes"] = key.Line({"color": colour, "lw": 1})
+        for values, (title, look) in zip(votes.values.T, VOTE_LINES.items(), strict=True):
+            self.axes.plot(centres, floor - values * unit, **look)
+            self.keyed[title] = key.Line(look)
         self.axes.text(self.right, top, f"{highest:.2g}", va="top", color=MUTED)
         self.axes.text(self.right, floor, "0", color=MUTED)
         if beta is not None:
@@ -183,7 +188,7 @@ class _Canvas:
         assert self.excerpt.highlight
         _, onset, offset, title = self.excerpt.highlight
         margin = max(
-            0.01 * self.inch, (0.1 * self.inch - offset + onset) / 2
+            0.025 * self.inch, (0.16 * self.inch - offset + onset) / 2
         )  # it must not hide a brief event
         self._box(onset - margin, offset + margin, top, height, zorder=3, **FRAME)
         self.keyed[title] = key.Patch(1.5 * BAR, FRAME)

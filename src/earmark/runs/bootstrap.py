@@ -12,7 +12,7 @@ import numpy as np
 from earmark.errors import InputError
 from earmark.events import Spans
 from earmark.formats.atomic import atomic
-from earmark.metrics import counts, measures
+from earmark.metrics import measures
 from earmark.metrics.comparison import Comparison
 from earmark.metrics.psds import Changes, Truth
 from earmark.metrics.scoring import SCENARIOS, Scoring
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from earmark.detector.predictions import Predictions
 
 COUNTS = "counts.npz"
+PARTS = ("test", "validation")
 RESAMPLES = 2000
 AT_ONCE = 250  # resamples, which bounds the memory of PSDS's curves
 
@@ -32,7 +33,7 @@ def save_counts(
     arrays = {
         f"{part}/{name}": array
         for part, predictions in predictions_by_part.items()
-        if predictions
+        if predictions and part in PARTS
         for name, array in PartCounts.of(predictions.comparison(), scoring).arrays.items()
     }
     with atomic(folder / COUNTS) as partial:
@@ -48,17 +49,14 @@ class PartCounts:
     @classmethod
     def of(cls, comparison: Comparison, scoring: Scoring) -> Self:
         assert comparison.detections is not None
-        both = comparison.in_time(comparison.reference), comparison.in_time(comparison.detections)
         rank = np.argsort(
             np.argsort(comparison.names)
         )  # two runs may list the same recordings in other orders
         counted = measures.recording_counts(comparison, comparison.detections, scoring)
-        arrays = {kind: each.astype(np.int32) for kind, each in counted.items()} | {
-            "rank": rank,
-            "fingerprint": np.array(_fingerprint(comparison, rank)),
-            "event_errors": counts.event_errors(*both, comparison.shape, scoring),
-            "segment_errors": counts.segment_errors(*both, comparison.shape, scoring),
-        }
+        errors = measures.recording_errors(comparison, comparison.detections, scoring)
+        arrays = {kind: each.astype(np.int32) for kind, each in counted.items()}
+        arrays |= {f"errors/{kind}": each for kind, each in errors.items()}
+        arrays |= {"rank": rank, "fingerprint": np.array(_fingerprint(comparison, rank))}
         if truth := comparison.truth:
             arrays |= {
                 "durations": truth.durations,
@@ -66,7 +64,7 @@ class PartCounts:
                 "unknown": np.array(truth.unknown),
             }
             for name, scenario in SCENARIOS.items():
-                each = measures._changes(comparison, truth, scenario)
+                each = measures.psds_changes(comparison, truth, scenario)
                 arrays[name] = np.hstack([_packed(own, n) for n, own in enumerate(each)])
         return cls(arrays)
 
@@ -101,13 +99,8 @@ class PartCounts:
         kind = metric.partition("_")[0]
         if kind not in measures.KINDS:
             return None
-        total = np.tensordot(weights, self.arrays[kind], 1)
-        pooled, actual = total.sum(1), total[..., 0] + total[..., 2]
-        if metric.endswith("_er"):
-            return measures.ratio(weights @ self.arrays[f"{kind}_errors"], actual.sum(1))
-        if metric.endswith("_micro"):
-            return np.where(pooled.any(1), counts.f1(pooled), np.nan)
-        return measures.class_mean(np.where(actual > 0, counts.f1(total), np.nan))
+        errors = {key.removeprefix("errors/"): each for key, each in self.arrays.items() if "errors/" in key}
+        return measures.count_measures({kind: self.arrays[kind]}, errors, weights)[0][metric]
 
     def _psds(self, name: str, weights: np.ndarray) -> np.ndarray:
         events, unknown = (
@@ -137,17 +130,18 @@ class Difference(NamedTuple):
 
 def draws(size: int, resamples: int, seed: int) -> np.ndarray:
     """How often each of `size` things is drawn, with replacement, in each resample: (resamples, size)."""
-    drawn = np.random.default_rng(seed).integers(size, size=(resamples, size))
-    return np.array([np.bincount(row, minlength=size) for row in drawn], float)
+    return np.random.default_rng(seed).multinomial(size, np.full(size, 1 / size), resamples).astype(float)
 
 
 def group_means(scores: Sequence[np.ndarray], seed: int) -> np.ndarray:
     """A group's mean score in each resample of the recordings, (resamples,), from each of its runs' scores.
 
-    The runs are resampled too (the Multi-Bootstrap of Sellam et al. 2022), or a lucky seed would pass for an effect.
+    The runs are resampled too, or a lucky seed would pass for an effect. Drawing n of n runs would understate the
+    variance of their mean by (n - 1) / n, which matters with a few seeds, so one fewer is drawn.
     """
     table = np.transpose(scores)
-    return (table * draws(len(scores), len(table), seed)).mean(1)
+    drawn = np.random.default_rng(seed).integers(len(scores), size=(len(table), max(len(scores) - 1, 1)))
+    return np.take_along_axis(table, drawn, 1).mean(1)
 
 
 def difference(means: np.ndarray, baseline: np.ndarray, recordings: int) -> Difference:

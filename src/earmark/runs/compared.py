@@ -125,6 +125,8 @@ class Compared:
             said.append(
                 f"Their intervals and two-sided p are from a paired bootstrap over recordings{seeds}."
             )
+            if (table["runs"] == 1).any():
+                said.append("A group of one run shows nothing of how much its seeds differ.")
         return [" ".join(said), *self.notes]
 
 

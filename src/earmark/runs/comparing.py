@@ -11,12 +11,12 @@ import pandas as pd
 from earmark.errors import InputError
 from earmark.metrics.summary import OVERALL_KEYS
 from earmark.runs import bootstrap
-from earmark.runs.bootstrap import COUNTS, PartCounts
+from earmark.runs.bootstrap import COUNTS, PARTS, PartCounts
 from earmark.runs.compared import COLUMNS, Compared
 from earmark.runs.groups import METRICS, FinishedRun, Group, grouped, run_folders
 
-PARTS = ("test", "validation")
 FEWEST_RECORDINGS = 3
+MOST_LISTED = 8  # settings in a note
 
 
 class HasFolder(Protocol):
@@ -53,7 +53,8 @@ def compare(
     groups, unnamed = grouped(finished, {run.folder: _scored_on(run, part, counts) for run in finished})
     groups.insert(0, groups.pop(0 if baseline is None else _baseline(groups, baseline)))
     if unnamed:
-        notes.append(f"The groups also differ in {', '.join(unnamed)}.")
+        more = f" and {len(unnamed) - MOST_LISTED} more settings" * (len(unnamed) > MOST_LISTED)
+        notes.append(f"The groups also differ in {', '.join(unnamed[:MOST_LISTED])}{more}.")
     rows = [row for name in metrics for row in _rows(groups, part, name, counts, notes)]
     return Compared(pd.DataFrame(rows, columns=COLUMNS), part, list(dict.fromkeys(notes)))
 
@@ -134,7 +135,7 @@ def _rows(
     ]
     means = [own.mean(skipna=False) for own in scores]
     resampled: dict[int, np.ndarray] = {}
-    obstacles: dict[str, list[str]] = {}
+    obstacles: dict[tuple[str, str], list[str]] = {}
     for number, group in enumerate(groups):
         method = "; ".join(dict.fromkeys(run.metrics[part]["method"] for run in group.runs))
         row = {"metric": metric, "group": group.name, "method": method, "runs": len(group.runs)}
@@ -144,16 +145,20 @@ def _rows(
         if number == 0 or np.isnan(means[number] - means[0]):
             continue
         pair = [*groups[0].runs, *group.runs]
-        if not (obstacle := _incomparable(pair, part, counts)):
-            rows[-1]["difference"] = means[number] - means[0]
-        if obstacle := obstacle or _not_resampled(pair, part, metric, counts):
-            obstacles.setdefault(obstacle, []).append(group.name)
+        if why := _incomparable(pair, part, counts):
+            obstacles.setdefault(("difference", why), []).append(group.name)
+            continue
+        rows[-1]["difference"] = means[number] - means[0]
+        if why := _not_resampled(pair, part, metric, counts):
+            obstacles.setdefault(("bootstrap", why), []).append(group.name)
             continue
         for n in {0, number} - resampled.keys():
             resampled[n] = _resampled(groups[n], n, metric, counts)
         recordings = group.runs[0].metrics[part]["files"]
         rows[-1] |= bootstrap.difference(resampled[number], resampled[0], recordings)._asdict()
-    notes += [f"No bootstrap is possible for {'; '.join(names)}: {why}." for why, names in obstacles.items()]
+    notes += [
+        f"There is no {what} for {'; '.join(names)}: {why}." for (what, why), names in obstacles.items()
+    ]
     return rows
 
 

@@ -14,6 +14,7 @@ from earmark.errors import InputError
 
 CONFIG, METRICS = "config.yaml", "metrics.json"
 MACHINE = ("accelerator", "devices", "num_nodes", "precision", "compile", "progress")  # under `trainer`
+LEADING = ("data", "data.root", "model", "model.encoder")
 DEEPEST = 3  # levels of folders in which runs are sought, as in multirun/DATE/TIME/JOB
 MOST_NAMED = 4  # settings in a group's name, unless it takes more to tell the groups apart
 
@@ -142,12 +143,14 @@ def _telling(differing: Mapping[str, Mapping[int, str]], groups: int) -> list[st
     def kinds(chosen: list[str]) -> int:
         return len({tuple(differing[key].get(number) for key in chosen) for number in range(groups)})
 
+    # The corpus and the choice of model come first, as most other settings follow from them. Settings that some
+    # groups lack come last: a run of an earlier version lacks all that were added since.
+    def order(key: str) -> tuple[int, bool, int]:
+        lacking = "null" in differing[key].values()
+        return LEADING.index(key) if key in LEADING else len(LEADING), lacking, key.count(".")
+
     named: list[str] = []
-    # The corpus and the choice of model come first, as most other settings follow from them.
-    first = ["data", "data.root", "model", "model.encoder"]
-    for key in sorted(
-        keys, key=lambda key: (first.index(key) if key in first else len(first), key.count("."))
-    ):
+    for key in sorted(keys, key=order):
         if kinds([*named, key]) > kinds(named):
             named.append(key)
     return named

@@ -11,7 +11,7 @@ from typing import Any
 from PIL import Image, ImageOps
 
 from earmark.detector.file import FILE_NAME
-from earmark.report.page import Picture
+from earmark.report.style import Picture
 from earmark.runs.config import LoggerConfig, WandbLogging, checked
 
 
