@@ -37,9 +37,10 @@ SAVED = {
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "windows-1252": CLEAN.encode("cp1252"),
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,,\n"),
-    "title": "CorpusReader of the north wood, 2024,,\nStart and end of each file\n\n" + CLEAN,
+    "title": "Survey of the north wood, 2024,,\nStart and end of each file\n\n" + CLEAN,
     "excel's hint": "sep=,\n" + CLEAN,
     "comments": CLEAN.replace("\n", "\n# checked, twice\n"),
+    "totals": CLEAN + "Total,62.5,64.75,\n",
     "header repeated": CLEAN.replace("b.wav", "filename,onset,offset,event_label\nb.wav"),
     "other headers": CLEAN.replace("filename,onset,offset,event_label", "File Name,START (s),End time,Class"),
     "other order, index": ",event_label,offset,onset,filename\n0,Mésange,1.25,0.5,a.wav\n1,dog bark,63.5,62,a.wav\n"

@@ -42,3 +42,24 @@ def test_accents_as_macos_stores_them():
 def test_classes_take_their_most_frequent_spelling():
     labels = ["dog", "Dog", "Dog ", "Dog", "007", "7"]
     assert unify_labels(labels) == {"dog": "Dog", "Dog": "Dog", "Dog ": "Dog", "007": "007", "7": "7"}
+
+
+def test_short_labels_keep_their_case():
+    labels = ["a", "A", "a ", "b1", "B1", "Owl", "owl"]
+    assert set(unify_labels(labels).values()) == {"a", "A", "b1", "B1", "Owl"}
+    assert len(set(unify_labels(labels, keep_case=True).values())) == 6
+
+
+@pytest.mark.parametrize(
+    "audio", ["Yb0RFKhbpFJA.wav", "Yb0RFKhbpFJA_30000.wav", "x/Yb0RFKhbpFJA_30.000_40.000.wav"]
+)
+def test_audioset_segments_match_their_downloads(audio):
+    segment, other = "b0RFKhbpFJA_30000", "NQNTnl0zaqU_70000"
+    assert match_names([segment, other], [audio, "Yzzzzzzzzzzz.wav"]) == {segment: audio}
+    assert match_names([audio], [segment, other]) == {audio: segment}
+
+
+def test_two_segments_of_one_video_stay_apart():
+    assert match_names(["b0RFKhbpFJA_0"], ["Yb0RFKhbpFJA_30.000_40.000.wav"]) == {}
+    with pytest.raises(InputError, match="could be"):
+        match_names(["b0RFKhbpFJA_0", "b0RFKhbpFJA_30000"], ["Yb0RFKhbpFJA.wav"])

@@ -28,7 +28,7 @@ def ask_for_columns(path: Path, table: Table, options: LabelOptions, formats: li
     text += f"as in {options.advise('columns', _likely_columns(row, rows))}, "
     text += "or give the table a header such as: filename, onset, offset, event_label."
     # Times beside text are surely labels. Anything else may be a stray file, which a folder can do without.
-    return InputError(text) if "nn" in table.shape and "t" in table.shape else NotLabelsError(text)
+    return InputError(text) if re.search("nn.*t|t.*n[nt]", table.shape) else NotLabelsError(text)
 
 
 def _shown(cells: list[str]) -> str:
@@ -44,17 +44,24 @@ def _likely_columns(row: list[str], rows: list[list[str]]) -> str:
     texts = [i for i, letter in enumerate(letters) if letter == "t" and i not in names]
     roles = {"filename": names[0]} if names else {}
     pairs = [i for i in numbers if i + 1 in numbers]
-    if spans := [i for i in pairs if _are_spans([cells[i : i + 2] for cells in rows])]:
+    if spans := [i for i in pairs if are_spans([cells[i : i + 2] for cells in rows])]:
         start = max(spans, key=lambda i: not row[i].strip().isdecimal())  # whole numbers often count the rows
         roles |= {"onset": start, "offset": start + 1}
+    elif names and len(numbers) == 1 and not texts:
+        roles["label"] = numbers[0]
     elif numbers:
         roles |= {"onset": numbers[0]} | ({"duration": numbers[-1]} if len(numbers) > 1 else {})
     if texts and roles:
         roles["label"] = texts[-1]
+    elif (
+        "offset" in roles and roles["offset"] + 1 in numbers and row[roles["offset"] + 1].strip().isdecimal()
+    ):
+        roles["label"] = roles["offset"] + 1
     return ",".join(f"{role}={i + 1}" for role, i in roles.items()) or "onset=1,offset=2,label=3"
 
 
-def _are_spans(pairs: list[list[str]]) -> bool:
+def are_spans(pairs: list[list[str]]) -> bool:
+    """Whether each pair of cells could be an onset and an offset."""
     spans = [[to_number(cell) for cell in [*pair, "", ""][:2]] for pair in pairs if any(pair)]
     return bool(spans) and all(
         start is not None and end is not None and 0 <= start <= end for start, end in spans
@@ -68,7 +75,7 @@ def refuse_unnamed_times(table: Table, columns: Columns, options: LabelOptions) 
     for position in range(columns.width - 1):
         if {position, position + 1} & {columns.name, columns.label, columns.duration}:
             continue
-        if _are_spans([cells[position : position + 2] for _, cells in table.lines]):
+        if are_spans([cells[position : position + 2] for _, cells in table.lines]):
             times = f"onset={position + 1},offset={position + 2}"
             raise InputError(
                 f"{table.titles[position]!r} and {table.titles[position + 1]!r} look like times. "

@@ -78,7 +78,7 @@ def to_number(cell: str) -> float | None:
     except ValueError:
         cell = cell.strip().removeprefix("'").removesuffix("s").strip()
     if clock := _CLOCK.fullmatch(cell):
-        return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
+        return round(int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", ".")), 9)
     if grouped := _GROUPED.fullmatch(cell):
         cell = cell.replace(grouped[1], "")
     return float(cell.replace(",", ".")) if re.fullmatch(r"\d+([.,]\d*)?", cell) else None

@@ -27,7 +27,7 @@ _ROLES = {
     "confidence": [r"confidence|conf|soft(?:label|target|value)?s?", r"score|probability|prob"],
     "selection": [r"selection"],
     "file_offset": [r"fileoffsets?"],
-    "instant": [rf"(?:time|timestamp|t){_TIME}"],
+    "instant": [rf"(?:time|timestamp|t){_TIME}", r"(?P<unit>frame)"],
 }
 _UNITS = {"ms": 1e-3, "msec": 1e-3, "millisecond": 1e-3, "min": 60, "minute": 60, "sample": 0, "frame": 0}
 # From sure to likely.

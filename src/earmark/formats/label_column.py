@@ -11,7 +11,7 @@ from earmark.formats.label_options import NO_COLUMN, LabelOptions
 from earmark.formats.names import split_suffix
 from earmark.formats.table import Table
 
-_NEVER_LABEL = re.compile(
+NEVER_LABEL = re.compile(
     r"|view|channel|index|id|selec|unnamed\d*|notes?|.*(?:comment|remark)s?|description|scene(?:label)?"
     r"|annotator|observer|author|user|site|location|recorder|device|split|fold|date|datetime|time|occupancy"
     r"|(?:begin|end|beg)(?:file|path|date|clock|hour).*|(?:low|high|min|max|peak|center|delta|top|bottom)freq.*"
@@ -26,7 +26,7 @@ def other_columns(table: Table, columns: Columns, options: LabelOptions) -> list
     return [
         position
         for position, key in enumerate(table.keys)
-        if position not in taken and not _NEVER_LABEL.fullmatch(key) and table.values(position)
+        if position not in taken and not NEVER_LABEL.fullmatch(key) and table.values(position)
     ]
 
 

@@ -167,14 +167,15 @@ def _drop_copies(files: list[LabelFile]) -> None:
         namesakes[file.stem].append(file)
     for first, *others in namesakes.values():
         for file in others:
-            if file.format != first.format and file.has_times and _events(file) == _events(first):
+            if file.has_times and (events := _events(file)) and events == _events(first):
                 file.note(f"repeats the events of {first.path.name}, which count once.")
                 file.rows = []
 
 
 def _events(file: LabelFile) -> list[str]:
-    """As text, to the millisecond, by which NaN equals NaN."""
-    return sorted(f"{row.filename} {row.onset:.3f} {row.offset:.3f} {row.event_label}" for row in file.rows)
+    """The rows of a file with events, as text to the millisecond, by which NaN equals NaN."""
+    rows = file.rows if any(row.event_label for row in file.rows) else []
+    return sorted(f"{row.filename} {row.onset:.3f} {row.offset:.3f} {row.event_label}" for row in rows)
 
 
 def _keep_folders_apart(files: list[LabelFile]) -> None:

@@ -15,6 +15,7 @@ _TITLE_LINES = 50
 # The frequencies that Audacity writes under a label, Excel's hint, code fences, and ELAN's line on its media.
 _MARKUP = re.compile(r'\\$|sep=|```|"?#file:')
 _COMMENT = re.compile(r"#+( |$)|;; ")
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 _ROW = re.compile(r"nn|.{1,2}nn.")  # the shapes in which a line is an event, and can be no title
 
 
@@ -23,7 +24,7 @@ class Table:
     titles: list[str]  # empty without a header
     lines: list[Line]
     separator: str = "\t"
-    skipped: list[int] = field(default_factory=list)  # the lines of titles and comments
+    skipped: list[int] = field(default_factory=list)  # the lines of titles, comments and totals
     _values: dict[int, set[str]] = field(default_factory=dict)
 
     @cached_property
@@ -93,7 +94,16 @@ def split_table(path: Path, text: str, wanted: Collection[str] = ()) -> Table:
             if _MARKUP.match(cells[0]):
                 continue
         table.lines.append((number, cells))
+    if titles and _ends_with_totals(table.lines):
+        table.skipped.append(table.lines.pop()[0])
     return table
+
+
+def _ends_with_totals(lines: list[Line]) -> bool:
+    """Whether a spreadsheet's row of sums comes last, which would read as one very long event."""
+    if len(lines) < 3 or not _TOTAL.fullmatch(word := lines[-1][1][0]):
+        return False
+    return all(cells[0] != word for _, cells in lines[:-1])
 
 
 def _says_something(line: str) -> bool:

@@ -10,12 +10,13 @@ from earmark.formats.label_formats.source import Source
 from earmark.formats.rows import Row
 
 NAMES = ("commonname", "scientificname", "speciescode")
+_BINOMIAL = re.compile(r"[A-Z][a-z]+ [a-z].*")
 _NOTHING = "nocall"  # the row that stands for a recording without detections
 
 
 def fits(source: Source) -> bool:
     if not source.table.titles:
-        return ".birdnet." in source.path.name.lower() and accepts(source)
+        return _is_named_after_recording(source) and accepts(source)
     return source.table.has("confidence") and accepts(source)
 
 
@@ -38,11 +39,24 @@ def read(source: Source) -> LabelFile:
     file.note_lines(f"{_NOTHING!r} is read as no detection", [row.line for row in nothing])
     file.rows = [row for row in file.rows if row.event_label != _NOTHING]
     file.list_recordings({row.filename: row.line for row in nothing})
+    file.has_names &= not found_nothing(source)
     return file
 
 
+def found_nothing(source: Source) -> bool:
+    """Whether the file is a header alone, which BirdNET wrote for the recording of its name."""
+    return _is_named_after_recording(source) and not source.table.lines
+
+
+def _is_named_after_recording(source: Source) -> bool:
+    return ".birdnet." in source.path.name.lower()
+
+
 def _keep_one_name(file: LabelFile, scientific: bool) -> None:
-    """Audacity's labels are `Strix aluco, Tawny Owl` or `Strix aluco_Tawny Owl`."""
-    labels = {row.event_label or "" for row in file.rows}
-    short = {label: re.split(", |_", label, maxsplit=1)[0 if scientific else -1] for label in labels}
-    file.rows = [Row(*row[:3], short[row.event_label or ""], *row[4:]) for row in file.rows]
+    """Audacity's labels are `Strix aluco, Tawny Owl` or `Dog_Dog`. A user's own `dog_bark` stays whole."""
+    short = {}
+    for label in {row.event_label for row in file.rows}:
+        first, *others = re.split(", |_", label or "", maxsplit=1)
+        is_pair = others and (_BINOMIAL.fullmatch(first) or others == [first])
+        short[label] = (first if scientific else others[0]) if is_pair else label
+    file.rows = [Row(*row[:3], short[row.event_label], *row[4:]) for row in file.rows]

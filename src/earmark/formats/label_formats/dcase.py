@@ -3,6 +3,7 @@
 import re
 
 from earmark.formats.columns import Columns
+from earmark.formats.label_column import holds_text
 from earmark.formats.label_file import LabelFile
 from earmark.formats.label_formats import audacity, spreadsheet
 from earmark.formats.label_formats.source import Source
@@ -12,13 +13,17 @@ from earmark.formats.table import Table
 
 def fits(source: Source) -> bool:
     table = source.table
-    if not accepts(source) or table.shape[0] == "n":
+    if not accepts(source):
         return False
     label = _columns(table).label
-    if label is not None and audacity.holds_measurements(table, label):
+    if label is None:
+        return True
+    if not audacity.could_be_labels(table, label):
         return False
-    # Without a suffix, only the plainest shape shows that the first cell is a recording, and not a tier.
-    return _starts_with_audio(table) or bool(re.fullmatch("tnnt[tn]*|tnnn", table.shape))
+    if "nn" in table.shape and _starts_with_recording(source):
+        return True
+    # The first cell may as well be a tier or the class, and a number after a name may be its duration.
+    return holds_text(table, label) and bool(re.fullmatch("tnn.[tn]*|t{1,2}", table.shape))
 
 
 def accepts(source: Source) -> bool:
@@ -26,16 +31,25 @@ def accepts(source: Source) -> bool:
     if table.titles or not table.lines:
         return False
     if "nn" not in table.shape:
-        return all(split_suffix(name)[1] for name in table.values(0))
+        is_list = all(not "".join(cells[2:]).strip() for _, cells in table.lines)
+        return is_list and all(split_suffix(name)[1] for name in table.values(0))
     return bool(re.fullmatch(".nn.n?|t[t_]nn.+" + "|.nnt.+" * (table.separator == " "), table.shape))
 
 
 def read(source: Source) -> LabelFile:
-    return spreadsheet.read_rows(source, _columns(source.table))
+    file = spreadsheet.read_rows(source, _columns(source.table))
+    if not source.options.label_format and not _starts_with_recording(source):
+        file.note(
+            f"{source.table.first[1][0].strip()!r} is read as a recording. If it is a tier of ELAN's, "
+            f"use {source.options.advise('label-format', 'elan')}."
+        )
+    return file
 
 
-def _starts_with_audio(table: Table) -> bool:
-    return bool(split_suffix(table.first[1][0].strip())[1])
+def _starts_with_recording(source: Source) -> bool:
+    """An audio file, a path, or the label file's own name."""
+    name = source.table.first[1][0].strip()
+    return bool(split_suffix(name)[1]) or "/" in name or name == source.stem.rpartition("/")[2]
 
 
 def _columns(table: Table) -> Columns:

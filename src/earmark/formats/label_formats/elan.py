@@ -33,16 +33,17 @@ def fits(source: Source) -> bool:
     if table.titles:
         return accepts(source)
     layout = _layout(table)
-    return layout is not None and layout.sure and not split_suffix(table.first[1][0].strip())[1]
+    return layout is not None and layout.sure
 
 
 def accepts(source: Source) -> bool:
     table = source.table
     if not table.titles:
         return _layout(table) is not None
-    timed = any(_TIME_TITLE.fullmatch(title.strip()) for title in table.titles)
+    # Beside the times, there has to be a tier.
+    timed = {bool(_TIME_TITLE.fullmatch(title.strip())) for title in table.titles if title.strip()}
     columns = from_header(tuple(table.titles))
-    return timed and not table.has("tier") and None not in (columns.onset, columns.offset)
+    return len(timed) == 2 and not table.has("tier") and None not in (columns.onset, columns.offset)
 
 
 def read(source: Source) -> LabelFile:
@@ -85,13 +86,18 @@ def read(source: Source) -> LabelFile:
     file.list_recordings(recordings)
     file.note_lines("rows without text in any tier are skipped", empty)
     if layout and unit != 1:
-        file.note("the times are whole numbers, and are read as ELAN's milliseconds.")
+        seconds = source.options.advise(
+            "columns", f"onset={begin + 1},offset={end + 1},label={layout.text + 1}"
+        )
+        file.note(
+            f"the times are whole numbers, and are read as milliseconds. If they are seconds, use {seconds}."
+        )
     return file
 
 
 def _layout(table: Table) -> _Layout | None:
     found = re.match("(t[t_]?)(n{2,})", table.shape)
-    if not found or table.separator == " ":
+    if not found or table.separator == " " or split_suffix(table.first[1][0].strip())[1]:
         return None
     first, numbers = len(found[1]), len(found[2])
     values = [to_number(cell) or 0 for cell in table.first[1][first : first + numbers]]

@@ -25,9 +25,11 @@ def read(source: Source) -> LabelFile:
     known = [table.keys.index(key) for key in _LABELS if key in table.keys]
     if spreadsheet.is_label_given(source) or not any(map(table.values, known)):
         spreadsheet.choose_label(source, columns, _LABELS)
-        return spreadsheet.read_rows(source, columns, unnamed=True)
-    unchecked = _fill_labels(table, columns, [position for position in known if table.values(position)])
+        unchecked = []
+    else:
+        unchecked = _fill_labels(table, columns, [position for position in known if table.values(position)])
     file = spreadsheet.read_rows(source, columns, unnamed=True)
+    file.has_names &= not birdnet.found_nothing(source)
     file.note_lines("rows without a MANUAL ID take the automatic one", unchecked)
     return file
 

@@ -1,30 +1,30 @@
 """Soft labels, as in MAESTRO: for each class and each second, a target from 0 to 1."""
 
 from earmark.formats.label_file import LabelFile
+from earmark.formats.rows import Row
+
+_HIGHEST = 1.01  # a weighted vote of annotators can be rounded to a little over 1
 
 
 def fits(file: LabelFile) -> bool:
-    """A plain table's confidences are targets where its rows are steps of one grid, and not events."""
+    """A plain table's confidences are targets where its rows are the seconds of a recording, and not events."""
     events = [row for row in file.rows if row.event_label is not None]
-    if not events or not 0 <= events[0].confidence <= 1:
+    # A recording's last second may be cut short.
+    if not all(row.onset % 1 == 0 and row.offset - row.onset <= 1 and _is_target(row) for row in events):
         return False
-    step = events[0].offset - events[0].onset
-    if step <= 0 or (len(events) == 1 and step != 1):
-        return False
-    on_grid = all(
-        abs(row.offset - row.onset - step) < 1e-6
-        and abs(row.onset - round(row.onset / step) * step) < 1e-4
-        and 0 <= row.confidence <= 1
-        for row in events
-    )
-    return on_grid and any(row.confidence < 1 for row in events)
+    return any(row.offset - row.onset == 1 and row.confidence < 1 for row in events)
 
 
 def soften(file: LabelFile) -> None:
     """Take a table's confidences as targets."""
     file.soft, file.format = True, "maestro"
     for row in file.rows:
-        if row.event_label is not None and not 0 <= row.confidence <= 1:
+        if row.event_label is not None and not _is_target(row):
             file.refuse(
                 row.line, "the soft label is not a number from 0 to 1. Give one in a column 'confidence'."
             )
+    file.rows = [row._replace(confidence=1.0) if row.confidence > 1 else row for row in file.rows]
+
+
+def _is_target(row: Row) -> bool:
+    return 0 <= row.confidence <= _HIGHEST

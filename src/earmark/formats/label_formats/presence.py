@@ -7,10 +7,11 @@ from earmark.errors import InputError
 from earmark.formats import limits
 from earmark.formats.cells import is_blank, to_number, to_text
 from earmark.formats.columns import Columns, find_column, from_header, names_labels
-from earmark.formats.label_column import holds_text, other_columns
+from earmark.formats.label_column import NEVER_LABEL, holds_text, other_columns
 from earmark.formats.label_file import LabelFile
 from earmark.formats.label_formats import spreadsheet
 from earmark.formats.label_formats.source import Source
+from earmark.formats.label_options import NO_COLUMN
 from earmark.formats.rows import Row, read_name, read_times
 
 _FEW_SHOT = {"pos": 1.0, "neg": 0.0, "unk": math.nan}
@@ -52,18 +53,21 @@ def is_possible(source: Source) -> bool:
         return False
     columns = spreadsheet.header_columns(source)
     others = other_columns(source.table, columns, source.options)
+    if _is_opensoundscape(source) and others and not any(holds_text(source.table, i) for i in others):
+        return True  # its scores are logits
     shares = [i for i in others if _all(source, i, lambda target: 0 <= target <= 1)]
     if len(shares) != 1 or any(holds_text(source.table, i) for i in others if i not in shares):
         return len(shares) > 1
-    return _is_opensoundscape(source) or _all(source, shares[0], lambda target: target in (0, 1))
+    return _all(source, shares[0], lambda target: target in (0, 1))
 
 
 def ask(source: Source) -> InputError:
-    advise = source.options.advise
+    advise, titles = source.options.advise, source.table.titles
+    shown = [repr(titles[i]) for i in _classes(source, spreadsheet.header_columns(source))[:5]]
     return InputError(
-        f"{source.path}: cannot tell whether the numbers under {', '.join(filter(None, source.table.titles))} "
+        f"{source.path}: cannot tell whether the values under {', '.join(shown)} "
         f"say which classes are present. If they do, use {advise('label-format', 'presence')}. "
-        f"Otherwise name the column of classes, or none, with {advise('label-column', 'NAME')}."
+        f"If the events have no classes, use {advise('label-column', NO_COLUMN)}, or else name their column there."
     )
 
 
@@ -115,8 +119,26 @@ def _classes(source: Source, columns: Columns) -> list[int]:
     """Any titled column without a role, be it called `call` or `note`, unless it describes the recording."""
     table = source.table
     taken = columns.taken | {find_column(source.options.group_column or "", table.titles, table.width)}
-    described = {"", "id", "index", "unnamed0", "channel", "site", "split", "fold", "notes", "comments"}
-    return [i for i, key in enumerate(table.keys) if i not in taken and key not in described]
+    described = {
+        "",
+        "id",
+        "index",
+        "unnamed0",
+        "channel",
+        "site",
+        "split",
+        "fold",
+        "notes",
+        "comments",
+        "remarks",
+    }
+    return [
+        i
+        for i, key in enumerate(table.keys)
+        if i not in taken
+        and key not in described
+        and not (NEVER_LABEL.fullmatch(key) and None in map(_target, table.values(i)))
+    ]
 
 
 def _has_label_column(source: Source) -> bool:

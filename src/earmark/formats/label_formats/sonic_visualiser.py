@@ -7,9 +7,10 @@ from earmark.formats.columns import Columns
 from earmark.formats.label_file import LabelFile
 from earmark.formats.label_formats import spreadsheet
 from earmark.formats.label_formats.source import Source
+from earmark.formats.rows import UNNAMED
 from earmark.formats.table import Table
 
-_TITLES = {"", "time", "value", "duration", "level", "label"}
+_TITLES = {"", "time", "frame", "value", "duration", "level", "label"}
 # It writes times to the nanosecond, and values with six significant digits.
 _TIME = re.compile(r"\d+[.,]\d{9}")
 _VALUE = re.compile(r"-?(?:0[.,]0*)?(?:[.,]?\d){1,6}(?:e[-+]\d+)?")
@@ -20,7 +21,9 @@ def fits(source: Source) -> bool:
     if not accepts(source):
         return False
     if table.titles:
-        return not any(":" in value for value in table.values(table.keys.index("time")))  # the time of day
+        return not any(
+            ":" in value for value in table.values(table.keys.index(_onset(table)))
+        )  # a time of day
     if _numbers(table) == 1:  # instants are sorted, and not all whole as the numbers of clips or classes are
         times = [to_number(cell) or 0 for cell in table.column(0)]
         return times == sorted(times) and any(time % 1 > 0 for time in times)
@@ -30,7 +33,7 @@ def fits(source: Source) -> bool:
 def accepts(source: Source) -> bool:
     table = source.table
     if table.titles:
-        return table.has("time") and set(table.keys) <= _TITLES
+        return table.has(_onset(table)) and set(table.keys) <= _TITLES
     return bool(re.fullmatch("n{1,4}(t.*)?" if table.separator == " " else "n{1,4}t?", table.shape))
 
 
@@ -42,7 +45,7 @@ def has_its_digits(table: Table) -> bool:
 def read(source: Source) -> LabelFile:
     table = source.table
     if table.titles:
-        columns = spreadsheet.header_columns(source, onset="time")
+        columns = spreadsheet.header_columns(source, onset=_onset(table))
         if "label" not in (source.options.columns or {}) and table.has("label"):
             columns.label = table.keys.index("label")
     else:
@@ -54,7 +57,22 @@ def read(source: Source) -> LabelFile:
             columns.duration = 2
     if columns.end is None:
         columns.offset = columns.onset
-    return spreadsheet.read_rows(source, columns)
+    file = spreadsheet.read_rows(source, columns)
+    unread = sorted(set(range(table.width)) - columns.taken - {columns.label})
+    unnamed = all(row.event_label == UNNAMED for row in file.rows)
+    if unnamed and unread and table.values(unread[-1]) and not _are_boxes(table):
+        roles = {"onset": columns.onset, "duration": columns.duration, "label": unread[-1]}
+        given = ",".join(f"{role}={i + 1}" for role, i in roles.items() if i is not None)
+        file.note(
+            f"the events have no labels. If the numbers in column {unread[-1] + 1} are their classes, "
+            f"use {source.options.advise('columns', given)}."
+        )
+    return file
+
+
+def _onset(table: Table) -> str:
+    """The key of the onsets' column. Those in frames will be refused, for want of a sample rate."""
+    return "time" if table.has("time") else "frame"
 
 
 def _numbers(table: Table) -> int:

@@ -134,7 +134,7 @@ def open_rows(source: Source, columns: Columns) -> LabelFile:
             )
         ambiguity.refuse_thousands(source.path, table, columns)
     file = source.new_file(has_names=columns.name is not None, has_times=columns.onset is not None)
-    file.note_lines("skipped as a title or a comment", table.skipped)
+    file.note_lines("skipped as a title, a comment or a total", table.skipped)
     return file
 
 

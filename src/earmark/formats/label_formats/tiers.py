@@ -29,7 +29,7 @@ def choose_tiers(source: Source, filled: dict[str, bool]) -> dict[str, str | Non
         return dict.fromkeys(used)
     if wanted in filled:
         return {wanted: None}
-    if named := [name for name in filled if name.casefold() == (wanted or "").casefold()]:
+    if wanted and (named := [name for name in filled if name.casefold() == wanted.casefold()]):
         return dict.fromkeys(named)
     if wanted in (_ALL, _BY_NAME) or not used:
         return {name: name if wanted == _BY_NAME else None for name in used}
