@@ -8,6 +8,7 @@ import soundfile
 
 from earmark.errors import InputError
 from earmark.formats.audio import probe, read_audio
+from earmark.formats.pipe import open_pipe
 
 RATE = 16000
 NOISE = np.random.default_rng(0).uniform(-0.4, 0.4, 3 * RATE).astype(np.float32)
@@ -129,3 +130,13 @@ def test_damage_inside_an_mp3_is_named(tmp_path, damage):
     path.write_bytes(data[:3000] + damage + data[7000:])
     with pytest.raises(InputError, match="damaged"):
         read_audio(path, RATE)
+
+
+@pytest.mark.filterwarnings("error")
+def test_joined_mp3_files_come_whole_through_a_pipe(tmp_path, monkeypatch):
+    data = encoded(path := tmp_path / "a.mp3")
+    path.write_bytes(data + FILLERS["both"] + data + FILLERS["zeros"])
+    with path.open("rb") as file:
+        monkeypatch.setattr("sys.stdin", file)
+        rate, blocks = open_pipe(None)
+        assert sum(map(len, blocks)) / rate == pytest.approx(6.1, abs=0.15)

@@ -112,9 +112,15 @@ def _texts(
     detector: Detector, files: Mapping[str, Path], outputs: JobOutputs, channel: int | None, progress: bool
 ) -> Generator[str | InputError]:
     """Each file's events as text, once its scores are staged."""
-    durations, shape = durations_of(detector, files), "{l_bar}{bar}| {elapsed}<{remaining}"
+    durations = durations_of(detector, files)
     bar = tqdm(
-        None, "Detecting", sum(durations) + 1, leave=False, bar_format=shape, delay=1, disable=not progress
+        desc="Detecting",
+        total=sum(durations) + 1,
+        bar_format="{l_bar}{bar}| {elapsed}<{remaining}",
+        leave=False,
+        delay=1,
+        mininterval=0.1 if sys.stderr.isatty() else 30,  # a log keeps every update
+        disable=not progress,
     )
 
     def advance(seconds: float) -> None:

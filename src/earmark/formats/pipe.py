@@ -1,6 +1,7 @@
 """Audio from standard input, as it arrives."""
 
 import sys
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,9 +21,10 @@ def open_pipe(raw_rate: int | None) -> tuple[int, Iterator[np.ndarray]]:
     options = {"format_whitelist": FORMATS, "probesize": "4096", "ignore_length": "1"}
     options |= {"sample_rate": str(raw_rate)} if raw_rate else {}
     try:
-        container = av.open(
-            f"pipe:{sys.stdin.fileno()}", format="s16le" if raw_rate else None, container_options=options
-        )
+        with warnings.catch_warnings(action="ignore"):  # that formats other than WAV have no ignore_length
+            container = av.open(
+                f"pipe:{sys.stdin.fileno()}", format="s16le" if raw_rate else None, container_options=options
+            )
         rate = container.streams.audio[0].codec_context.rate
     except (av.FFmpegError, IndexError):
         raise InputError(
