@@ -78,3 +78,12 @@ def test_a_recording_without_events_is_not_all_of_the_validation(tmp_path):
     corpus = read_corpus(make(tmp_path, files))
     for part in (corpus.strong, corpus.validation):
         assert {event.label for recording in part for event in recording.events} == {"dog", "owl"}
+
+
+def test_many_recordings_without_events_are_not_cut(tmp_path):
+    files = labelled(*(f"quiet{n}" for n in range(30)), text="") | labelled(
+        "a", text="1\t2\tdog\n5\t6\tdog\n"
+    )
+    corpus = read_corpus(make(tmp_path, files))
+    assert [r.duration for r in corpus.strong + corpus.validation if "quiet" in r.name] == [10] * 30
+    assert sum(len(r.events) for r in corpus.validation) == 1

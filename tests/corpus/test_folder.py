@@ -226,3 +226,11 @@ def test_a_file_and_its_rounded_export_give_each_event_once(read):
     files = labelled("validation/v") | labelled("train/a", text="1.23456\t2\tdog\n")
     (recording,) = read(files | {"train/a.csv": "onset,offset,label\n1.235,2,dog\n"}).strong
     assert len(recording.events) == 1
+
+
+def test_birdnets_results_are_labels_only_where_there_are_no_others(read):
+    results = {f"{name}.BirdNET.results.txt": "3\t6\towl\t0.12\n" for name in "ab"}
+    corpus = read(labelled("a") | {"b.wav": 10} | results)
+    assert [r.events for r in corpus.strong] == [((1, 2, "dog"),), ((3, 6, "owl"),)]
+    assert "BirdNET results are left out (1): a.wav" in summary(corpus)
+    assert "all count as certain" in summary(corpus)

@@ -212,3 +212,18 @@ def test_a_layout_of_ones_own_is_named_by_its_target(tmp_path, monkeypatch):
         corpus_from_settings(data | {"label": None})
     with pytest.raises(InputError, match="takes no lable"):
         corpus_from_settings(data | {"lable": "owl"})
+
+
+def test_a_dataframe_keeps_its_classes_whatever_their_type_or_the_files_encoding(tmp_path):
+    make(tmp_path, {f"{name}.wav": 5 for name in "abq"})
+    numbered = pd.concat([events("a", "b", label=7), pd.DataFrame({"filename": ["q"]})])
+    assert Corpus.from_tables(tmp_path, strong=numbered).classes == ("7",)
+    assert Corpus.from_tables(tmp_path, strong=events("a", "b", label="鳥"), encoding="cp1250").classes == (
+        "鳥",
+    )
+
+
+@pytest.mark.parametrize("setting", ["encoding", "label_format"])
+def test_a_typo_in_a_setting_is_not_blamed_on_the_files(tmp_path, setting):
+    with pytest.raises(InputError, match=rf"^data\.{setting}=ravn: There is no"):
+        read_corpus(make(tmp_path, labelled("a", "b")), **{setting: "ravn"})

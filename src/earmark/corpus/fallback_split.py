@@ -20,7 +20,8 @@ def fallback_split(corpus: Corpus, share: float, seed: int) -> Corpus:
     """Hold back pieces of the recordings with times or, without any, tagged recordings."""
     if corpus.strong:
         refuse_unsplit(corpus.strong)
-        pieces = [piece for recording in corpus.strong for piece in _pieces(recording)]
+        many = len(corpus.strong) > PIECES  # then those without events can be shared out whole
+        pieces = [piece for r in corpus.strong for piece in ([r] if many and not r.events else _pieces(r))]
         labelled = tuple(piece for piece in pieces if piece.labels or labelled_stretches(piece))
         others = (replace(p, unknown=()) for p in pieces if not (p.labels or labelled_stretches(p)))
         strong, validation = split(labelled, share, seed)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from earmark.errors import InputError
+from earmark.formats.label_formats.registry import format_name
 from earmark.formats.label_options import LabelOptions, parse_columns
 from earmark.settings import Settings, Text
 
@@ -29,10 +30,10 @@ class LabelSettings(Settings):
     keep_case: bool = False
     group: Name | None = None
     channel: Annotated[int, Field(ge=1)] | None = None
-    label_format: Name | None = None
+    label_format: Annotated[Name, AfterValidator(format_name)] | None = None
     columns: Columns | None = None
     label_column: Name | None = None
-    encoding: Name | None = None
+    encoding: Annotated[Name, AfterValidator(lambda name: LabelOptions(encoding=name).encoding)] | None = None
 
     @property
     def marker(self) -> str | None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from earmark.corpus.corpus import PARTS, Corpus, Event, Part, Recording, taught_classes
-from earmark.corpus.label_rows import Labels, Source, with_labels
+from earmark.corpus.label_rows import PRESENT, Labels, Source, with_labels
 from earmark.corpus.label_settings import LabelSettings, data_settings
 from earmark.corpus.notes import CorpusError, Note, Remarks, count
 from earmark.corpus.probing import probe_all
@@ -25,6 +25,10 @@ from earmark.formats.names import AUDIO_SUFFIXES, KnownNames
 from earmark.formats.walk import find_files
 
 _OVERLAPS = "Recordings in which events of one class overlap, merged for training and PSDS"
+_CONFIDENCES = (
+    f"Label files with confidences under {PRESENT}, whose rows all count as certain "
+    "(data.label_format=maestro makes soft labels of a plain table's)"
+)
 
 
 class Joined(NamedTuple):
@@ -78,6 +82,8 @@ class CorpusReader(Remarks):
             self.note(
                 "Remarks on label files", remark if str(file.path) in remark else f"{file.path}: {remark}"
             )
+        if not file.soft and any(row.confidence < PRESENT for row in file.rows):
+            self.note(_CONFIDENCES, str(file.path))
         self._formats[str(file.path)] = file.format
         self.declared.classes += file.classes
         names = named_in(file)
@@ -110,7 +116,7 @@ class CorpusReader(Remarks):
                 self._unreadable.append(str(info))
                 continue
             recording, kind = Recording(name, path, info.duration, info.sample_rate), "unlabelled"
-            if sources := labels.get(name):
+            if sources := self._without_guesses(labels.get(name, []), name):
                 recording = with_labels(recording, sources, clip_length, self.problems, self.note)
                 self.declared.enter(path, sources)
                 said = [source.file for source in sources if source.file.has_labels]
@@ -119,6 +125,15 @@ class CorpusReader(Remarks):
                 kind = "strong" if timed else "weak" if said else "unlabelled"
             kinds[kind].append(recording)
         return Joined(*map(tuple, kinds.values()))
+
+    def _without_guesses(self, sources: list[Source], name: str) -> list[Source]:
+        """BirdNET writes its results beside the audio. They are labels only where nobody has given others."""
+        others = [source for source in sources if source.file.format != "birdnet"]
+        labelled = any(file.has_times and file.format != "uem" for file, *_ in others)
+        if not labelled or len(others) == len(sources):
+            return sources
+        self.note("Recordings with labels of their own, whose BirdNET results are left out", name)
+        return others
 
     def finish(self, corpus: Corpus, labels_elsewhere: Collection[str] = ()) -> Corpus:
         """The corpus under the settings, with its class list and its notes; or its problems.

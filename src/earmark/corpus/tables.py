@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,7 +18,7 @@ from earmark.corpus.plans import Plan, read_planned
 from earmark.corpus.preparing import VALIDATION_SHARE, checked
 from earmark.corpus.recordings import CorpusReader, Joined, named_in
 from earmark.errors import InputError
-from earmark.formats.labels import LabelFile, find_labels
+from earmark.formats.labels import LabelFile, find_labels, read_label_file
 from earmark.formats.names import AUDIO_SUFFIXES, KnownNames
 from earmark.formats.walk import find_files
 
@@ -127,9 +128,10 @@ class _TableReader:
             ]
         with TemporaryDirectory() as folder:
             path = Path(folder, f"{part}.tsv")
-            table.to_csv(path, sep="\t", index=False, encoding=self.reader.settings.encoding)
+            # One missing value makes floats of a column of numbered classes.
+            table.convert_dtypes().to_csv(path, sep="\t", index=False)
             try:
-                file = self.reader.read(path, path.name)
+                file = read_label_file(path, path.name, replace(self.reader.settings.options, encoding=None))
             except InputError as error:
                 raise InputError(str(error).replace(str(path), shown)) from None
         file.path = Path(shown)
