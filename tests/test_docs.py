@@ -66,7 +66,7 @@ def shrunk(words, number):
         else [*(FOREST if re.search("(model|experiment)=\\w*forest", line) else NETWORK), *QUIET]
     )
     small += ["model.width=0.125"] * bool(re.search("model=(cnn9|crnn)|dcase2019", line))
-    small += ["data.size=0.1"] * ("data.root" not in keys)
+    small += ["data.size=0.1"] * keys.isdisjoint({"data.root", "data.corpora"})
     small += ["logger=csv", f"hydra.run.dir=outputs/{number}", f"hydra.sweep.dir=multirun/{number}"]
     return (
         words if "resume" in keys else words + [word for word in small if word.partition("=")[0] not in keys]

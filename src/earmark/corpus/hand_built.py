@@ -41,7 +41,8 @@ def _tidied(recording: Recording) -> Recording:
     )
     if not recording.path.is_file():
         raise InputError(f"{recording.path}: there is no such file. Correct the path of {recording.name!r}.")
-    for stretch in (*recording.events, *recording.soft, *recording.unknown):
+    stretches: list[Event | SoftLabel | Unknown] = [*recording.events, *recording.soft, *recording.unknown]
+    for stretch in stretches:
         if not 0 <= stretch.onset <= stretch.offset < inf:
             raise InputError(
                 f"{recording.path}: {stretch} needs an onset from 0 and an offset from there on."
