@@ -4,6 +4,8 @@ defaults:
   - _self_
 
 members: []  # detectors, runs or sweeps to fuse
+allow: []  # packages whose code the parts in `members` or `init_from` may run
+rerun: null  # a run whose settings are used again, in another folder
 overwrite: false  # replace another run in the output folder
 
 hydra:

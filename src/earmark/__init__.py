@@ -8,13 +8,16 @@ _HOMES = {
     "Corpus": "earmark.corpus.corpus",
     "FrameScores": "earmark.events",
     "InputError": "earmark.errors",
+    "Run": "earmark.runs.request",
     "compare": "earmark.runs.comparing",
     "detect_files": "earmark.detector.job",
     "evaluate": "earmark.evaluation.evaluate",
+    "fuse": "earmark.runs.calls",
     "load": "earmark.detector.file",
     "read_corpus": "earmark.corpus.layouts",
     "plot": "earmark.report.plotting",
     "read_events": "earmark.formats.labels",
+    "train": "earmark.runs.calls",
     "write_events": "earmark.formats.writers",
 }
 __all__ = list(_HOMES)

@@ -14,11 +14,11 @@ from hydra import compose, initialize_config_module
 from safetensors.torch import load_file
 
 import earmark
-from earmark.cli.application import plain
 from earmark.cli.main import run
 from earmark.corpus.corpus import reference
 from earmark.corpus.demo import demo
 from earmark.runs.choices import resolve
+from earmark.runs.composing import plain
 from earmark.runs.config import TrainConfig, checked
 from earmark.training.network_module import NetworkModule
 
@@ -55,8 +55,8 @@ def test_every_config_composes_and_passes_the_check(option):
         config = compose("train", [option, *needs])
     if config.data.layout != "demo":
         config.data.root = "somewhere"
-    given = plain(config)
-    del given["resume"]
+    given = plain(config, {})
+    del given["resume"], given["rerun"]
     assert checked(TrainConfig, resolve(given, demo(0, 0.1))).model.kind == config.model.kind
 
 

@@ -2,16 +2,16 @@ from pathlib import Path
 
 from hydra import compose, initialize_config_module
 
-from earmark.cli.application import plain
 from earmark.corpus.corpus import Corpus, Event, Recording
 from earmark.runs.choices import resolve
+from earmark.runs.composing import plain
 
 
 def chosen(*overrides, length=1.0, rate=44100, recordings=50, weak=0):
     strong = (Recording("a", Path("a"), 60, rate, (Event(0, length, "x"),)),) * recordings
     corpus = Corpus(("x",), strong, (Recording("t", Path("t"), weak, rate, tags=("x",)),) * bool(weak))
     with initialize_config_module("earmark.conf", version_base="1.3"):
-        return resolve(plain(compose("train", ["trainer.accelerator=cpu", *overrides])), corpus)
+        return resolve(plain(compose("train", ["trainer.accelerator=cpu", *overrides]), {}), corpus)
 
 
 def frame(config):

@@ -2,7 +2,7 @@
 
 from omegaconf import DictConfig
 
-from earmark.cli.application import importing_training, launch, output_folder, plain, show
+from earmark.cli.application import importing_training, launch, output_folder, show, typed
 
 
 def main(argv: list[str]) -> int:
@@ -12,8 +12,9 @@ def main(argv: list[str]) -> int:
 
 def _job(config: DictConfig) -> float:
     with importing_training():
+        from earmark.runs.composing import fusion_request, plain
         from earmark.runs.fusing import fuse
 
-    metrics = fuse(plain(config), output_folder())
-    show(metrics, output_folder())
-    return float(metrics["validation"][config.scoring.metric] or 0)
+    request = fusion_request(plain(config, typed()), typed())
+    show(run := fuse(request, output_folder()))
+    return float(run.metrics["validation"][request.given["scoring"]["metric"]] or 0)

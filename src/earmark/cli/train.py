@@ -1,137 +1,136 @@
 """`earmark train`"""
 
-import logging
-import math
-import re
-import shutil
+import signal
 import sys
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from hydra.core.hydra_config import HydraConfig
+import hydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
-from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, read_write
 
-from earmark.cli.application import importing_training, launch, output_folder, plain, show
+from earmark.cli.application import (
+    among_overrides,
+    importing_training,
+    launch,
+    output_folder,
+    require_quoting,
+    show,
+    typed,
+)
 from earmark.errors import InputError
+from earmark.runs.overrides import forced, swept_keys, typed_values
 
-NETWORKS_ONLY = re.compile(r"batch\.|trainer\.(max_steps|epochs|precision|compile)")
-log = logging.getLogger(__name__)
+
+@dataclass
+class Sweep:
+    """This command's sweep, once Hydra has started one. The launchers hand it to each job."""
+
+    launch: str = field(default_factory=lambda: uuid4().hex)
+    folder: Path | None = None
+    swept: frozenset[str] = frozenset()
 
 
 class SweepWatcher(Callback):
-    """Tells the command where its sweep goes. Hydra's own hook at the end is skipped once a job has raised."""
+    """Prepares a sweep, and tells the command of it. Hydra's own hook at the end is skipped once a job has raised."""
 
-    folder: Path | None = None
+    sweep = Sweep()
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
-        SweepWatcher.folder = Path(config.hydra.sweep.dir).absolute()
+        sweeper = config.hydra.sweeper
+        listed = [f"{key}={value}" for key, value in (sweeper.get("params") or {}).items()]
+        self.sweep.folder = Path(config.hydra.sweep.dir).absolute()
+        self.sweep.swept = swept_keys([*listed, *config.hydra.overrides.task])
+        if "direction" in sweeper:  # Optuna's, which would minimise
+            with read_write(sweeper):
+                sweeper.direction = "minimize" if config.scoring.metric.endswith("_er") else "maximize"
+        if self.sweep.folder.is_dir():
+            with importing_training():
+                from earmark.runs.earlier_jobs import adopt
+
+            adopt(self.sweep.folder, partial(_composed, config.hydra.job.config_name))
 
 
 def main(argv: list[str]) -> int:
-    mailbox, SweepWatcher.folder = f".jobs-{uuid4().hex}", None
-    # A resumed run goes on in its own folder.
-    argv = [*(f"hydra.run.dir={a.removeprefix('resume=')}" for a in argv if a.startswith("resume=")), *argv]
-    if {"-m", "--multirun"} & set(argv):
-        # Hydra first composes the defaults of swept groups, which may lack the key. Each job checks its own keys.
-        argv = [f"++{word}" if re.match(r"(?!hydra\.)\w+(\.\w+)+=", word) else word for word in argv]
+    sweep = SweepWatcher.sweep = Sweep()
+    if run := _resumed(argv):
+        argv = among_overrides(f"hydra.run.dir={run}", argv)
+    # A time limit ends a run as Ctrl-C does.
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        launch("train", partial(_job, mailbox), argv)
+        launch("train", partial(_job, sweep), argv)
     finally:
-        failed = SweepWatcher.folder is not None and _finish_sweep(SweepWatcher.folder, mailbox)
+        signal.signal(signal.SIGTERM, handler)
+        failed = sweep.folder is not None and _finish_sweep(sweep.folder, sweep)
     return int(failed)
 
 
-def _job(mailbox: str, config: DictConfig) -> float | None:
-    """Train, and return the validation score for Hydra's sweepers to optimise."""
+def _job(sweep: Sweep, config: DictConfig) -> float | None:
+    """Train. A sweep's job returns its validation score, for Hydra's sweepers to optimise."""
     with importing_training():
-        from pytorch_lightning.utilities import rank_zero_only
-
-        from earmark.runs.fine_tuning import inherit
-        from earmark.runs.fusing import fuse_runs
+        from earmark.detector.allocator import keep_freed_memory
+        from earmark.machine import rank
+        from earmark.runs.composing import plain, training_request
+        from earmark.runs.jobs import Job
         from earmark.runs.run import train
-        from earmark.runs.sweep import Job
+        from earmark.runs.sweep import run_job
 
-    hydra, folder = HydraConfig.get(), output_folder()
-    overrides = {key.lstrip("+"): value for key, _, value in (o.partition("=") for o in hydra.overrides.task)}
-    given = _resumed(folder, config, overrides) if config.resume else plain(config)
-    given.pop("resume", None)
-    if given["init_from"] and not config.resume:
-        given = inherit(given, set(overrides))
-    if given["model"]["kind"] == "forest" and (idle := list(filter(NETWORKS_ONLY.match, overrides))):
-        # No error, since a sweep over models gives all of them the same settings.
-        log.warning(
-            f"{', '.join(idle)}: only networks read this. A forest's size is model.trees and model.depth."
-        )
-    metric = given["scoring"]["metric"]
-    if hydra.mode == RunMode.RUN:
-        if (metrics := train(given, folder)) is None:
-            return None
-        show(metrics, folder)
-        if given["fusion"]["kind"] != "none":
-            show(fuse_runs(given, [folder], folder / "fusion", None), folder / "fusion")
-        return metrics["validation"][metric]
-
-    sweep = Path(hydra.sweep.dir).absolute()
-    job = Job(hydra.job.num, str(folder), overrides, given)
-    report = partial(job.report, sweep / mailbox) if rank_zero_only.rank == 0 else lambda: None  # type: ignore[attr-defined]
-    report()
-    try:
-        metrics, job.error = train(given, folder, _group(sweep)), None
-    except Exception as error:  # one job's failure must not cost the others their results
-        metrics, job.error = None, str(error) or type(error).__name__
-        log.error(f"Job {job.number} failed: {job.error}", exc_info=not isinstance(error, InputError))
-    report()
-    score = metrics["validation"][metric] if metrics else None
-    return score if score is not None else math.inf if metric.endswith("_er") else 0.0
+    keep_freed_memory()
+    request = training_request(plain(config, typed()), typed())
+    if sweep.folder:
+        job = Job(output_folder(), typed(), request.given, sweep.launch)
+        return run_job(job, request, sweep.folder, sweep.swept)
+    run = train(request, output_folder())
+    for finished in run, run.fusion:
+        if finished and finished.finished and not rank():
+            show(finished)
+    return None
 
 
-def _resumed(folder: Path, config: DictConfig, overrides: dict[str, str]) -> dict[str, Any]:
-    """The run's own settings, with those that the command names, such as the devices."""
-    from earmark.runs.run_folder import stored_config
+def _resumed(argv: list[str]) -> str | None:
+    """The folder that `resume` names, as it was typed. Hydra would make it before anything is checked."""
+    for word in argv:
+        if word.lstrip("+").startswith("resume="):
+            require_quoting(word)
+            override = OverridesParser.create().parse_override(word)
+            if {"-m", "--multirun"} & set(argv):
+                raise InputError(
+                    "resume goes on with one run. For a sweep, repeat it with the same hydra.sweep.dir."
+                )
+            if override.is_sweep_override() or override.value() is None:
+                return None
+            if not Path(str(override.value()), "config.yaml").is_file():
+                raise InputError(f"{override.value()} has no config.yaml. Name the folder of a run.")
+            return word.partition("=")[2]
+    return None
 
-    stored = OmegaConf.create(stored_config(folder))
-    for key in overrides:
-        OmegaConf.update(stored, key, OmegaConf.select(config, key), merge=False)
-    return plain(stored)
+
+def _composed(name: str, overrides: list[str]) -> dict[str, Any]:
+    from earmark.runs.composing import plain, training_request
+
+    values = typed_values(overrides)
+    return training_request(plain(hydra.compose(name, forced(overrides)), values), values).given
 
 
-def _group(sweep: Path) -> str:
-    return "/".join(sweep.parts[-2:])
-
-
-def _finish_sweep(folder: Path, mailbox: str) -> bool:
+def _finish_sweep(folder: Path, sweep: Sweep) -> bool:
     """Fuse and summarise what has finished. Returns whether anything failed."""
     with importing_training():
-        from earmark.runs.fusing import fuse_runs
-        from earmark.runs.sweep import PLOT, TABLE, Job, summarise
+        from earmark.runs.sweep import conclude
+        from earmark.runs.sweep_table import MEANS, PLOT, TABLE
 
-    jobs = Job.collect(folder / mailbox)
-    shutil.rmtree(folder / mailbox, ignore_errors=True)
-    if not jobs:
+    result = conclude(folder, sweep.launch, sweep.swept, fusing=sys.exception() is None)
+    if result is None:
         return True
-    failures = [f"Job {job.number} failed: {job.error}" for job in jobs if job.error]
-    alike: dict[str, list[Job]] = {}  # only jobs on the same data can be fused
-    for job in jobs:
-        if not job.error and job.config["fusion"]["kind"] != "none" and sys.exception() is None:
-            alike.setdefault(repr([job.config[key] for key in ("data", "fusion", "scoring")]), []).append(job)
-    fusions = []
-    for number, members in enumerate(alike.values()):
-        out = folder / (f"fusion_{number}" if len(alike) > 1 else "fusion")
-        try:
-            # The fusion follows from its jobs, so a sweep that is run again makes it anew.
-            given = members[0].config | {"overwrite": True}
-            show(fuse_runs(given, [Path(job.folder) for job in members], out, _group(folder)), out)
-            fusions.append(out)
-        except InputError as error:
-            failures.append(f"The fusion failed: {error}")
-    table = summarise(jobs, fusions, folder)
-    print(f"\n{table.to_string(index=False, na_rep='')}")
-    if (folder / TABLE).exists():
-        print(f"\nTable: {folder / TABLE}\nPlot: {folder / PLOT}")
-    for failure in failures:
+    for fusion in result.fusions:
+        show(fusion)
+    print(f"\n{result.table.to_string(index=False, na_rep='')}\n")
+    for title, name in ("Table", TABLE), ("Means over seeds", MEANS), ("Plot", PLOT):
+        if (folder / name).exists():
+            print(f"{title}: {folder / name}")
+    for failure in result.failures:
         print(f"earmark train: {failure}", file=sys.stderr)
-    return bool(failures)
+    return bool(result.failures)

@@ -118,9 +118,8 @@ def _mixtures(rng: Generator, held: Part, beds: Part) -> Part:
             length = 2 * sum(len(sound) for _, sound in chosen) + rate
             background = quiet.take(np.arange(length) + rng.integers(len(quiet)), mode="wrap")
             mixed, events = compose(rng, background, chosen, rate, EVENT_LEVELS)
-            mixtures.append(
-                keep(folder / f"composed_{number:03d}.wav", mixed * max(quiet.std(), 1e-4), rate, events)
-            )
+            made = keep(folder / f"composed_{number:03d}.wav", mixed * max(quiet.std(), 1e-4), rate, events)
+            mixtures.append(replace(made, made_from=tuple(held[i].path for i in groups[number])))
     return tuple(mixtures)
 
 

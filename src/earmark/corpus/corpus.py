@@ -47,6 +47,9 @@ class Recording:
     unknown: tuple[Unknown, ...] = ()  # an event that lies in one still counts for its own class
     channel: int | None = None  # from 1; None takes all
     group: str | None = None  # a site, day or animal, which the automatic split keeps on one side
+    made_from: tuple[Path, ...] = field(
+        default=(), compare=False
+    )  # the files that Earmark cut or composed it from
 
     @property
     def labels(self) -> list[str]:

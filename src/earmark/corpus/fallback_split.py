@@ -46,7 +46,9 @@ def _pieces(recording: Recording) -> Part:
     rate, edges = recording.sample_rate, _edges(recording)
     folder = cache_path("pieces", stamp(recording.path), recording.channel, edges)
     pieces = tuple(
-        replace(_labels_within(recording, start, stop), path=folder / f"{start}.wav")
+        replace(
+            _labels_within(recording, start, stop), path=folder / f"{start}.wav", made_from=(recording.path,)
+        )
         for start, stop in pairwise(edges)
     )
     if not all(map(is_whole, pieces)):

@@ -15,7 +15,7 @@ from platformdirs import user_cache_path
 
 from earmark.errors import InputError
 
-Kind = Literal["audio", "composed", "demo", "lengths", "noise", "outputs", "pieces"]
+Kind = Literal["audio", "composed", "demo", "fingerprints", "lengths", "noise", "outputs", "pieces"]
 KEPT_DAYS = 14  # since an entry was last asked for; longer than any run
 ENTRY = re.compile(r"\.?[0-9a-f]{32}")  # whole, or left half-written by a killed job
 

@@ -4,9 +4,8 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, ValidationError, model_validator
 
-from earmark.corpus.checks import check
 from earmark.corpus.corpus import Corpus
-from earmark.corpus.layouts import AnyLayout
+from earmark.corpus.layouts import corpus_from_settings
 from earmark.data.augmentation import (
     BackgroundMix,
     EventAddition,
@@ -29,6 +28,8 @@ from earmark.neural.network import Architecture
 from earmark.neural.pretrained import PretrainedArchitecture
 from earmark.neural.pretrained_families import OwnFeatures
 from earmark.neural.teacher import TeacherSettings
+from earmark.runs.data_record import RECORDED, AnyData
+from earmark.runs.logger_settings import Logging
 from earmark.settings import Settings, Text
 
 
@@ -66,17 +67,6 @@ class TrainerSettings(Settings):
     progress: bool
 
 
-class CsvLogging(Settings):
-    kind: Literal["csv"]
-
-
-class WandbLogging(Settings):
-    kind: Literal["wandb"]
-    mode: Literal["offline", "online"]
-    project: str
-    entity: str | None
-
-
 AnyModel = Annotated[NetworkRecipe | PretrainedRecipe | ForestRecipe, Field(discriminator="kind")]
 AnyFeatures = Annotated[LogMelSettings | OwnFeatures | GammatoneSettings, Field(discriminator="kind")]
 AnyDecoding = Annotated[ThresholdDecoding | BoxDecoding | PeakDecoding, Field(discriminator="kind")]
@@ -95,11 +85,11 @@ AnyAugmentation = Annotated[
 
 
 class DataConfig(Settings):
-    data: AnyLayout
+    data: AnyData
 
 
 class LoggerConfig(Settings):
-    logger: CsvLogging | WandbLogging = Field(discriminator="kind")
+    logger: Logging
 
 
 class FuseConfig(DataConfig, LoggerConfig):
@@ -107,6 +97,7 @@ class FuseConfig(DataConfig, LoggerConfig):
     fusion: AnyFusion
     members: list[Text]
     overwrite: bool
+    allow: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _members_are_used(self) -> Self:
@@ -162,8 +153,12 @@ def checked(schema: type[S], given: dict[str, Any]) -> S:
         raise InputError(_explain(given, first)) from None
 
 
-def read_corpus(given: dict[str, Any]) -> Corpus:
-    corpus = check(checked(DataConfig, {"data": given.get("data")}).data.corpus())
+def read_corpus(given: dict[str, Any], corpus: Corpus | None = None) -> Corpus:
+    """The corpus that `data` describes, unless it is at hand."""
+    data = checked(DataConfig, {"data": given.get("data")}).data.model_dump(mode="json")
+    if corpus is None and data == RECORDED:
+        raise InputError("data.layout=recorded stands for a corpus from Python. Give that to earmark.train.")
+    corpus = corpus or corpus_from_settings(data)
     if not corpus.validation and corpus.folds:
         if given.get("model", {}).get("kind") != "forest" or given["fusion"]["kind"] != "none":
             raise InputError("Only a forest alone pools the official folds. Validate on one: data.fold=1.")

@@ -1,5 +1,6 @@
 """Starting from a trained detector's network."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from earmark.detector.detector import Single
@@ -7,10 +8,11 @@ from earmark.detector.file import load
 from earmark.errors import InputError
 from earmark.formats.names import unify_labels
 from earmark.neural.head import Network
+from earmark.parts import Allowed
 
 
-def _source(path: str) -> tuple[Network, tuple[str, ...]]:
-    detector = load(path, "cpu")
+def _source(path: str, allow: Iterable[Allowed]) -> tuple[Network, tuple[str, ...]]:
+    detector = load(path, "cpu", allow=allow)
     if not isinstance(detector, Single) or not isinstance(detector.model, Network):
         raise InputError(
             f"init_from={path} is a forest or a fusion. Only a single network can be fine-tuned."
@@ -20,7 +22,7 @@ def _source(path: str) -> tuple[Network, tuple[str, ...]]:
 
 def inherit(given: dict[str, Any], typed: set[str]) -> dict[str, Any]:
     """The settings with the source's features and architecture, except for the keys that the user has typed."""
-    settings = _source(str(given["init_from"]))[0].settings.model_dump()
+    settings = _source(str(given["init_from"]), given["allow"])[0].settings.model_dump()
     if settings["kind"] != given["model"]["kind"]:
         remedy = (
             "model=pretrained" if settings["kind"] == "pretrained" else "model=default, cnn9, crnn or rnn"
@@ -33,9 +35,9 @@ def inherit(given: dict[str, Any], typed: set[str]) -> dict[str, Any]:
     }
 
 
-def take_over(network: Network, classes: tuple[str, ...], path: str) -> None:
+def take_over(network: Network, classes: tuple[str, ...], path: str, allow: Iterable[Allowed] = ()) -> None:
     """Copy the source's weights. Classes that both have keep their outputs; the others start afresh."""
-    source, known = _source(path)
+    source, known = _source(path, allow)
     own = network.state_dict()
     spelling = unify_labels(known + classes)
     rows = {spelling[name]: row for row, name in enumerate(known)}

@@ -1,80 +1,75 @@
-"""A job's W&B run. Without one, its results are only in its folder."""
+"""A training run's logger: W&B, CSV files, TensorBoard or any other of Lightning's."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from io import BytesIO
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PIL import Image, ImageOps
+from pytorch_lightning.loggers import CSVLogger, Logger, TensorBoardLogger, WandbLogger
 
-from earmark.detector.file import FILE_NAME
+from earmark.errors import InputError
+from earmark.parts import Part
 from earmark.report.style import Picture
-from earmark.runs.config import LoggerConfig, WandbLogging, checked
+from earmark.runs.logger_settings import Logging, TensorBoardLogging
+from earmark.runs.wandb_run import WandbRun, final_scores, forgiven, numbers, wandb_run
 
 
-def final_scores(metrics: dict[str, Any]) -> dict[str, Any]:
-    """Overall and for each class, under the names that loggers get."""
-    flat: dict[str, float] = {}
-    for part, scores in metrics.items():
-        groups = {"": scores} | {f"classes/{name}/": own for name, own in scores["classes"].items()}
-        for prefix, group in groups.items():
-            flat |= {
-                f"final/{part}/{prefix}{key}": v for key, v in group.items() if isinstance(v, int | float)
-            }
-    return flat
-
-
-@dataclass(frozen=True)
 class RunLogger:
-    folder: Path
-    run: Any  # W&B's, or None
+    def __init__(self, settings: Logging, given: dict[str, Any], wandb: WandbRun) -> None:
+        self.wandb, self._logger = wandb, _made(settings, wandb)
+        for method in ("log_hyperparams", "log_metrics", "log_graph", "save", "finalize"):
+            setattr(self._logger, method, partial(_until_it_fails, self._logger, method))
+        if isinstance(settings, Part | TensorBoardLogging):
+            self._logger.log_hyperparams(given)
+
+    def lightning(self) -> Logger:
+        """The Trainer's logger."""
+        return self._logger
 
     def add_results(self, metrics: dict[str, Any]) -> None:
-        if self.run:
-            self.run.log(final_scores(metrics))
-            self.run.log_artifact(self.folder / FILE_NAME, name=f"detector-{self.run.id}", type="model")
+        if self.wandb.run:
+            self.wandb.add_results(metrics)
+            return
+        scores = final_scores(metrics)
+        if isinstance(self._logger, CSVLogger):  # where a column for each class clutters no dashboard
+            for part, own in metrics.items():
+                for name, of_class in own["classes"].items():
+                    scores |= {f"final/{part}/classes/{name}/{k}": v for k, v in numbers(of_class).items()}
+        self._logger.log_metrics(scores)
+        self._logger.finalize("success")
 
     def add_pictures(self, sections: dict[str, list[Picture]]) -> None:
-        """The report's pictures. Its audio stays behind."""
-        if not self.run:
-            return
-        import wandb
-
-        for name, pictures in sections.items():
-            images = [Image.open(BytesIO(picture.jpeg)) for picture in pictures]
-            size = max((image.size for image in images), default=(0, 0))  # W&B wants them all alike
-            padded = (ImageOps.pad(image, size, color="white", centering=(0, 0)) for image in images)
-            shown = [
-                wandb.Image(image, caption=picture.caption, file_type="jpg")
-                for image, picture in zip(padded, pictures, strict=True)
-            ]
-            self.run.log({f"report/{name}": shown})
+        self.wandb.add_pictures(sections)
 
 
 @contextmanager
 def run_logger(
-    given: dict[str, Any], folder: Path, group: str | None, first_rank: bool = True
+    settings: Logging, given: dict[str, Any], folder: Path, group: str | None, first_rank: bool
 ) -> Iterator[RunLogger]:
-    """A W&B run ends with the job, marked failed if that raises."""
-    settings = checked(LoggerConfig, {"logger": given["logger"]}).logger
-    if not isinstance(settings, WandbLogging) or not first_rank:
-        yield RunLogger(folder, None)
-        return
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # crash reports would leave even an offline run
-    import wandb
+    with wandb_run(settings if first_rank else None, given, folder, group) as wandb:
+        yield RunLogger(settings, given, wandb)
 
-    run = wandb.init(
-        dir=folder,
-        mode=settings.mode,
-        project=settings.project,
-        entity=settings.entity,
-        name=f"{group}/{folder.name}" if group else "/".join(folder.parts[-2:]),
-        group=group,
-        config=given,
-        settings=wandb.Settings(silent=settings.mode == "offline", console="off"),
-    )
-    with run:
-        yield RunLogger(folder, run)
+
+def _made(settings: Logging, wandb: WandbRun) -> Logger:
+    if wandb.run:
+        return WandbLogger(save_dir=wandb.folder, experiment=wandb.run)
+    if isinstance(settings, TensorBoardLogging):
+        # One version, so that a resumed run continues its curves.
+        return TensorBoardLogger(wandb.folder, "tensorboard", version="", default_hp_metric=False)
+    if not isinstance(settings, Part):
+        return CSVLogger(wandb.folder, "logs")
+    logger = settings.build(save_dir=str(wandb.folder))
+    if not isinstance(logger, Logger):
+        raise InputError(f"logger: {settings.target} is no Logger of pytorch_lightning.")
+    return logger
+
+
+def _until_it_fails(logger: Logger, method: str, /, *arguments: Any, **named: Any) -> None:
+    """Call a logger's own method. After one failure, which is named, that method is skipped."""
+    failed = vars(logger).setdefault("_failed_methods", set())
+    if method not in failed:
+        failed.add(method)
+        with forgiven(f"{type(logger).__name__}.{method} has failed"):
+            getattr(type(logger), method)(logger, *arguments, **named)
+            failed.discard(method)

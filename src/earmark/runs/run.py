@@ -2,28 +2,36 @@
 
 import logging
 import shlex
-from contextlib import nullcontext
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import torch
 from pytorch_lightning import seed_everything
-from pytorch_lightning.loggers import CSVLogger
 from pytorch_lightning.utilities import rank_zero_only
 
 from earmark.corpus.checks import summary
 from earmark.corpus.corpus import Corpus
 from earmark.data.datamodule import SoundDataModule, Unlabelled
-from earmark.detector.allocator import keep_freed_memory
 from earmark.detector.file import load
 from earmark.errors import InputError
-from earmark.fusion.members import find_members
+from earmark.fusion.members import FUSION_FOLDER, find_members
+from earmark.machine import rank
+from earmark.report.page import REPORT
 from earmark.runs.choices import resolve
-from earmark.runs.config import TrainConfig, checked, read_corpus
-from earmark.runs.loggers import final_scores, run_logger
-from earmark.runs.results import publish
-from earmark.runs.run_folder import CHECKPOINT, METRICS, claimed, read_json
+from earmark.runs.claiming import claimed, continued, from_earlier_release, has_results, require_same_run
+from earmark.runs.config import LoggerConfig, TrainConfig, checked, read_corpus
+from earmark.runs.data_record import DataRecord
+from earmark.runs.fusing import fuse_runs
+from earmark.runs.leaks import for_fine_tuning, inheriting, require_unseen_validation
+from earmark.runs.loggers import run_logger
+from earmark.runs.request import Request, Run
+from earmark.runs.results import publish, rebuild_report
+from earmark.runs.run_folder import CHECKPOINT
 from earmark.runs.trainer import make_trainer
+from earmark.runs.wandb_run import wandb_run
 from earmark.training.base import DetectorModule
 from earmark.training.forest_module import ForestModule
 from earmark.training.network_module import NetworkModule
@@ -33,46 +41,65 @@ MODULES: dict[str, type[DetectorModule]] = {
     "pretrained": NetworkModule,
     "forest": ForestModule,
 }
+LIGHTNING = ("pytorch_lightning", "lightning_fabric")
 log = logging.getLogger(__name__)
 
 
-def train(given: dict[str, Any], folder: Path, group: str | None = None) -> dict[str, Any] | None:
-    """Train, or go on from the folder's checkpoint. `group` names its sweep. Only the first rank gets scores."""
-    first_rank = rank_zero_only.rank == 0  # type: ignore[attr-defined]
+def train(request: Request, folder: Path, group: str | None = None) -> Run:
+    """Train, or go on from the folder's checkpoint. `group` names its sweep, which sees to the fusion itself."""
+    rank_zero_only.rank = rank()  # type: ignore[attr-defined]
+    if from_earlier_release(folder, request.given):
+        request = replace(request, given=continued(folder, request.given))
     try:
-        corpus, config = _plan(given, in_sweep=group is not None)
+        config, record = _plan(request, folder, in_sweep=group is not None)
     except InputError:
         # A sweep shows its failed jobs too.
-        with run_logger(given, folder, group, first_rank) if group else nullcontext():
+        logger = (
+            checked(LoggerConfig, {"logger": request.given["logger"]}).logger
+            if group and not rank()
+            else None
+        )
+        with wandb_run(logger, request.given, folder, group):
             raise
-    with claimed(folder, config) if first_rank else nullcontext():
-        if (folder / METRICS).exists():
+    corpus = for_fine_tuning(record) if config.init_from else record.corpus
+    run = Run(folder, tuple(config.parts))
+    if rank():
+        require_same_run(folder, config, record)  # or it would wait for a first rank that has given up
+    with nullcontext() if rank() else claimed(folder, config, record), _without_lightnings_advice():
+        if config.overwrite or not run.finished:
+            _fit(config, corpus, folder, group)
+        elif not rank():
             log.info(f"{folder} holds this run, finished.")
-            return dict(read_json(folder / METRICS))
-        with run_logger(config.model_dump(mode="json"), folder, group, first_rank) as book:
-            keep_freed_memory()
-            seed_everything(config.seed, verbose=False)
-            module = MODULES[config.model.kind](config, corpus.classes)
-            data = _data(corpus, config)
-            module.prepare(data)
-            data.epoch_ends = module.epoch_ends()
-            trainer = make_trainer(module, config.trainer, folder, book)
-            checkpoint = folder / CHECKPOINT if (folder / CHECKPOINT).exists() else None
-            try:
-                trainer.fit(module, data, ckpt_path=checkpoint, weights_only=True)
-            except (KeyboardInterrupt, SystemExit):  # Lightning turns Ctrl-C and SIGTERM into the latter
-                resume = shlex.quote(f'resume="{folder}"')
-                log.info(f"Stopped. To go on from the last checkpoint: earmark train {resume}")
-                raise KeyboardInterrupt from None  # after SIGTERM, Lightning would exit as if all were well
-            if not first_rank:
-                return None
-            module.to(trainer.strategy.root_device)
-            with torch.compiler.set_stance("force_eager"):  # each length would compile anew
-                metrics = publish(module.conclude(data), corpus, config, folder, book)
-            if isinstance(trainer.logger, CSVLogger):
-                trainer.logger.log_metrics(final_scores(metrics))
-                trainer.logger.save()
-            return metrics
+            if not (folder / REPORT).exists():
+                rebuild_report(run.detector, corpus, config, folder)
+    if config.members and group is None and run.finished and not rank():
+        return replace(
+            run, fusion=fuse_runs(replace(request, allow=run.allow), [folder], folder / FUSION_FOLDER, None)
+        )
+    return run
+
+
+def _fit(config: TrainConfig, corpus: Corpus, folder: Path, group: str | None) -> None:
+    first_rank = rank() == 0
+    with run_logger(config.logger, config.model_dump(mode="json"), folder, group, first_rank) as book:
+        seed_everything(config.seed, verbose=False)
+        module = MODULES[config.model.kind](config, corpus.classes)
+        data = _data(corpus, config)
+        module.prepare(data)
+        data.epoch_ends = module.epoch_ends()
+        trainer = make_trainer(module, config.trainer, folder, book.lightning())
+        checkpoint = folder / CHECKPOINT if (folder / CHECKPOINT).exists() else None
+        try:
+            trainer.fit(module, data, ckpt_path=checkpoint, weights_only=True)
+        except (KeyboardInterrupt, SystemExit):  # Lightning turns Ctrl-C and SIGTERM into the latter
+            resume = shlex.quote(f'resume="{folder}"')
+            log.info(f"Stopped. To go on from the last checkpoint: earmark train {resume}")
+            raise KeyboardInterrupt from None  # after SIGTERM, Lightning would exit as if all were well
+        if not first_rank:
+            return
+        module.to(trainer.strategy.root_device)
+        with torch.compiler.set_stance("force_eager"):  # each length would compile anew
+            publish(module.conclude(data), corpus, config, folder, book)
 
 
 def _data(corpus: Corpus, config: TrainConfig) -> SoundDataModule:
@@ -81,14 +108,40 @@ def _data(corpus: Corpus, config: TrainConfig) -> SoundDataModule:
     return SoundDataModule(corpus, rate, config.batch, augmentations, config.seed, unlabelled)
 
 
-def _plan(given: dict[str, Any], in_sweep: bool) -> tuple[Corpus, TrainConfig]:
-    corpus = read_corpus(given)
+def _plan(request: Request, folder: Path, in_sweep: bool) -> tuple[TrainConfig, DataRecord]:
+    corpus = read_corpus(request.given, request.corpus)
     log.info(summary(corpus))
-    config = checked(TrainConfig, resolve(given, corpus))
-    for member in find_members(config.members):  # a bad member should not wait for the end of training
-        load(member, "cpu")
+    config = checked(TrainConfig, resolve(request.given, corpus))
     if config.fusion.kind != "none" and not config.members and not in_sweep:
         raise InputError(
             "A single run has nothing to be fused with. Add 'members=[RUN,...]', or sweep with -m."
         )
-    return corpus, config
+    record = DataRecord.of(corpus)
+    if members := find_members(config.members):  # a bad member should not wait for the end of training
+        for member in members:
+            load(member, "cpu", allow=[*config.allow, *config.parts])
+        require_unseen_validation(inheriting(record, members))
+    if config.init_from:
+        # The source's folder may have changed since this run started from it.
+        earlier = DataRecord.read(folder) if has_results(folder) and not config.overwrite else None
+        record = (
+            replace(record, inherited=earlier.inherited)
+            if earlier
+            else inheriting(record, [Path(config.init_from)])
+        )
+    return config, record
+
+
+@contextmanager
+def _without_lightnings_advice() -> Iterator[None]:
+    """It is about choices that Earmark has made on purpose."""
+    levels = {logger: logger.level for logger in map(logging.getLogger, LIGHTNING)}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="|".join(LIGHTNING))
+        try:
+            for logger in levels:
+                logger.setLevel(logging.WARNING)
+            yield
+        finally:
+            for logger, level in levels.items():
+                logger.setLevel(level)

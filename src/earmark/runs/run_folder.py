@@ -1,30 +1,17 @@
-"""A run's folder: who may write there, and what it says about the run."""
+"""A run's folder: its files, and what they say about the run."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import yaml
-from filelock import FileLock, Timeout
 
 from earmark.detector.file import FILE_NAME
 from earmark.errors import InputError
 from earmark.formats.atomic import atomic
-from earmark.fusion.members import VALIDATION_EVENTS
-from earmark.report.page import REPORT
-from earmark.runs.config import FuseConfig
 
 CONFIG, METRICS, CURVES, CHECKPOINT = "config.yaml", "metrics.json", "curves.tsv", "checkpoints/last.ckpt"
-RESULTS = (METRICS, FILE_NAME, CHECKPOINT, VALIDATION_EVENTS, REPORT, CURVES)
-# How and where a run goes on may change when it resumes; what it learns from may not.
-FREE = {
-    "logger": True,
-    "overwrite": True,
-    "trainer": {"accelerator", "devices", "num_nodes", "precision", "compile", "progress"},
-}
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -41,40 +28,21 @@ def read_curves(folder: Path) -> pd.DataFrame | None:
     return pd.read_csv(folder / CURVES, sep="\t") if (folder / CURVES).is_file() else None
 
 
-def stored_config(folder: Path) -> dict[str, Any]:
-    if not (folder / CONFIG).is_file():
-        raise InputError(f"{folder} has no {CONFIG}. Name the folder of a run.")
-    return dict(yaml.safe_load((folder / CONFIG).read_text("utf-8")))
-
-
-@contextmanager
-def claimed(folder: Path, config: FuseConfig) -> Iterator[None]:
-    """Take a folder that is new or holds this same run. Anything else stays, unless `overwrite` is set."""
-    folder.mkdir(parents=True, exist_ok=True)
+def stored_config(run: Path) -> dict[str, Any]:
+    """The settings of a run, given as its folder or its config file."""
+    file = run if run.suffix == ".yaml" and not run.is_dir() else run / CONFIG
+    if not file.is_file():
+        raise InputError(f"{file.parent} has no {file.name}. Name the folder of a run.")
     try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"Another run is at work in {folder}. Choose another hydra.run.dir.") from None
-    with lock:
-        if config.overwrite:
-            for name in RESULTS:
-                (folder / name).unlink(missing_ok=True)
-        elif changed := _changed(folder, config):
-            raise InputError(
-                f"{folder} holds another run ({changed}). Choose another hydra.run.dir, or add overwrite=true."
-            )
-        with atomic(folder / CONFIG) as partial:
-            fields = config.model_dump(mode="json") | {"overwrite": False}
-            partial.write_text(yaml.safe_dump(fields, sort_keys=False, allow_unicode=True), "utf-8")
-        yield
+        settings = yaml.safe_load(file.read_text("utf-8"))
+    except (yaml.YAMLError, UnicodeError):
+        settings = None
+    if not isinstance(settings, dict) or not {"data", "scoring"} <= settings.keys():
+        raise InputError(f"{file} does not hold a run's settings. Name the folder of a run.")
+    return settings
 
 
-def _changed(folder: Path, config: FuseConfig) -> str | None:
-    has_results = any((folder / name).exists() for name in RESULTS)
-    try:
-        stored = type(config).model_validate(stored_config(folder))
-    except (ValueError, TypeError, yaml.YAMLError):
-        return "its settings are unknown" if has_results or (folder / CONFIG).exists() else None
-    before, now = (c.model_dump(exclude=FREE) for c in (stored, config))  # type: ignore[arg-type]
-    keys = [key for key in now if before[key] != now[key]]
-    return f"{', '.join(keys)} differed" if keys and has_results else None
+def folder_of(detector: Path) -> Path | None:
+    """The run that a detector belongs to, which may be given as its file or as the run's folder."""
+    folder = detector.parent if detector.name == FILE_NAME else detector
+    return folder if (folder / CONFIG).is_file() else None

@@ -1,82 +1,143 @@
-"""A sweep's jobs, side by side: one table and one plot."""
+"""A sweep: running each job, and then fusing and summarising all that its folder holds."""
 
-from dataclasses import asdict, dataclass
+import logging
+import math
+from collections.abc import Collection, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
+from filelock import FileLock
 
-from earmark.formats.atomic import atomic
-from earmark.formats.result_tables import write_table
-from earmark.report.style import encoded, style
-from earmark.runs.run_folder import METRICS, read_json, write_json
+from earmark.errors import InputError
+from earmark.fusion.members import FUSION_FOLDER
+from earmark.machine import rank
+from earmark.runs.claiming import FREE, FUSING, continued, has_results, is_under
+from earmark.runs.config import TrainConfig, checked
+from earmark.runs.data_record import RECORDED, DataRecord, recorded_corpus
+from earmark.runs.fusing import fuse_runs
+from earmark.runs.jobs import Job
+from earmark.runs.overrides import setting
+from earmark.runs.request import Request, Run
+from earmark.runs.run import train
+from earmark.runs.run_folder import METRICS, stored_config
+from earmark.runs.sweep_table import summarise
 
-TABLE, PLOT = "sweep.tsv", "sweep.png"
-SHOWN = ("event_f1_macro", "segment_f1_macro", "segment_er", "psds1", "psds2")
-
-
-@dataclass
-class Job:
-    """What a job tells the command that launched it, through a file, because it may run on another machine."""
-
-    number: int
-    folder: str
-    overrides: dict[str, str]
-    config: dict[str, Any]
-    error: str | None = "it was stopped before it could finish"
-
-    def report(self, mailbox: Path) -> None:
-        mailbox.mkdir(parents=True, exist_ok=True)
-        write_json(mailbox / f"{self.number}.json", asdict(self))
-
-    @classmethod
-    def collect(cls, mailbox: Path) -> list[Self]:
-        return sorted((cls(**read_json(file)) for file in mailbox.glob("*.json")), key=lambda job: job.number)
+log = logging.getLogger(__name__)
 
 
-def summarise(jobs: list[Job], fusions: list[Path], folder: Path) -> pd.DataFrame:
-    """Write the table and the plot of the swept values against the scores. Returns the table."""
-    metric = jobs[0].config["scoring"]["metric"]
-    given = pd.DataFrame([job.overrides for job in jobs])
-    swept = [key for key in given if given[key].nunique(dropna=False) > 1]
-    runs = [(Path(job.folder), job.overrides, job.error) for job in jobs] + [
-        (path, {}, None) for path in fusions
+@dataclass(frozen=True)
+class SweepResult:
+    table: pd.DataFrame
+    fusions: list[Run]
+    failures: list[str]
+
+
+def run_job(job: Job, request: Request, sweep: Path, swept: Collection[str]) -> float:
+    """Train, unless the sweep's folder holds this job finished. Returns the score for Hydra's sweepers."""
+    job, run, error = job.placed(sweep, swept), None, None
+    # A sweeper may draw the same settings twice at once. The second job then finds the run finished.
+    with nullcontext() if rank() else FileLock(job.folder / ".job.lock"):
+        try:
+            if has_results(job.folder) and not request.given["overwrite"]:
+                request = replace(request, given=continued(job.folder, request.given))
+            run = train(request, job.folder, _group(sweep))
+        except Exception as raised:  # one job's failure must not cost the others their results
+            error = str(raised) or type(raised).__name__
+            log.error(f"Job {job.folder.name} failed: {error}", exc_info=not isinstance(raised, InputError))
+        if not rank():
+            replace(job, error=error).write()
+    metric = str(setting(request.given, "scoring.metric"))
+    score = run.metrics["validation"][metric] if run and run.finished else None
+    return float(score) if score is not None else math.inf if metric.endswith("_er") else -math.inf
+
+
+def conclude(sweep: Path, launch: str, swept: Collection[str], *, fusing: bool) -> SweepResult | None:
+    """Fuse and summarise this command's jobs, and those that earlier ones finished. None if it started no job."""
+    for place in sweep.glob("[0-9]*"):
+        with suppress(OSError):
+            place.rmdir()  # Hydra makes a folder for each number, which a job that was found elsewhere leaves empty
+    every = Job.all_in(sweep)
+    current = [job for job in every if job.launch == launch]
+    if not current:
+        return None
+    failures = [f"Job {job.folder.name} failed: {job.error}" for job in current if job.error]
+    done = [job for job in current if not job.error and _is_finished(job)]
+    jobs = [job for job in every if job in current or (_is_finished(job) and _is_comparable(job, done))]
+    fusions: list[Run] = []
+    wanted = {
+        repr(_fused_by(job)): job for job in done if job.settings["fusion"]["kind"] != "none" and fusing
+    }
+    for number, job in enumerate(wanted.values()):
+        alike = [other for other in done if _fused_by(other) == _fused_by(job)]
+        alike += [
+            other for other in jobs if other not in current and _fused_by(other)[:2] == _fused_by(job)[:2]
+        ]
+        out = sweep / (f"{FUSION_FOLDER}_{number}" if len(wanted) > 1 else FUSION_FOLDER)
+        try:
+            fusions.append(
+                _fused(job, [other.folder for other in jobs if other in alike], out, _group(sweep))
+            )
+        except InputError as error:
+            failures.append(f"The fusion failed: {error}")
+    rows = [
+        (
+            job.folder,
+            shown,
+            (job in current and job.error) or (None if _is_finished(job) else "it has no scores"),
+        )
+        for job, shown in zip(jobs, _shown_overrides(jobs, swept), strict=True)
     ]
-    rows = []
-    for path, overrides, error in runs:
-        row = {
-            "run": path.name,
-            **{key: overrides.get(key, "") for key in swept},
-            "status": "failed" if error else "done",
-        }
-        metrics = {} if error else read_json(path / METRICS)
-        for part in ("validation", "test"):
-            row |= {f"{part}/{name}": metrics[part][name] for name in (metric, *SHOWN) if part in metrics}
-        rows.append(row)
-    table = pd.DataFrame(rows).round(4)
-    if (table["status"] == "done").any():
-        write_table(table, folder / TABLE)
-        _plot(table[: len(jobs)], swept or ["run"], metric, folder / PLOT)
-    return table
+    metric = (done or current)[0].settings["scoring"]["metric"]
+    return SweepResult(
+        summarise(rows, [fusion.folder for fusion in fusions], metric, sweep), fusions, failures
+    )
 
 
-def _plot(table: pd.DataFrame, keys: list[str], metric: str, path: Path) -> None:
-    """One panel for each swept key: every job as a point, and a line through each value's mean."""
-    with style(), atomic(path) as partial:
-        figure = Figure((4.5 * len(keys), 3.6), layout="constrained")
-        panels = figure.subplots(1, len(keys), sharey=True, squeeze=False)[0]
-        for key, axes in zip(keys, panels, strict=True):
-            numbers = pd.to_numeric(table[key], errors="coerce")
-            values = table[key] if numbers.isna().any() else numbers
-            for column in table.columns.intersection([f"validation/{metric}", f"test/{metric}"]):
-                scores = table[column].astype(float)
-                (line,) = axes.plot(
-                    scores.groupby(values, sort=values is numbers).mean(), label=column.split("/")[0]
-                )
-                axes.scatter(values, scores, color=line.get_color())
-            axes.set_xlabel(key)
-            axes.tick_params("x", labelrotation=0 if values is numbers else 60)
-        panels[0].set_ylabel(metric)
-        panels[0].legend()
-        partial.write_bytes(encoded(figure, "png"))
+def _group(sweep: Path) -> str:
+    return "/".join(sweep.parts[-2:])
+
+
+def _is_finished(job: Job) -> bool:
+    return (job.folder / METRICS).exists()
+
+
+def _is_comparable(earlier: Job, done: Sequence[Job]) -> bool:
+    """Not if the same data settings gave it other data than they give now."""
+    twin = next((job for job in done if job.settings["data"] == earlier.settings["data"]), None)
+    before, now = DataRecord.read(earlier.folder), twin and DataRecord.read(twin.folder)
+    if before and now and (changes := now.changes(before)):
+        log.warning(
+            f"The data has changed since job {earlier.folder.name}, which is left out: {'. '.join(changes)}."
+        )
+        return False
+    return True
+
+
+def _fused_by(job: Job) -> list[Any]:
+    """Only jobs on the same data can be fused."""
+    return [job.settings[key] for key in ("data", "scoring", "fusion")]
+
+
+def _fused(job: Job, runs: list[Path], out: Path, group: str) -> Run:
+    allow = tuple(part for run in runs for part in checked(TrainConfig, stored_config(run)).parts)
+    corpus = recorded_corpus(job.folder) if job.settings["data"] == RECORDED else None
+    return fuse_runs(Request(job.settings, corpus, allow), runs, out, group)
+
+
+def _shown_overrides(jobs: Sequence[Job], swept: Collection[str]) -> list[dict[str, str]]:
+    """For each job, what was typed for it. Where only another command typed a key, the job shows its default."""
+    keys = dict.fromkeys(key for job in jobs for key in job.overrides)
+    keys = {key: None for key in keys if key in swept or not is_under(key, (*FREE, *FUSING))}
+
+    def shown(job: Job, key: str) -> str:
+        value = setting(job.settings, key)
+        typed = (other for other in jobs if key in other.overrides and setting(other.settings, key) == value)
+        if key in job.overrides and not isinstance(value, int | float):
+            return job.overrides[key]
+        default = "" if value is None or isinstance(value, dict) else str(value)
+        return next((other.overrides[key] for other in typed if value is not None), default)
+
+    return [{key: shown(job, key) for key in keys} for job in jobs]

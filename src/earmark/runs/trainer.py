@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from pytorch_lightning import Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint, ProgressBar
-from pytorch_lightning.loggers import CSVLogger, WandbLogger
+from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins import TorchCheckpointIO
 from pytorch_lightning.plugins.environments import (
     LightningEnvironment,
@@ -20,7 +20,6 @@ from tqdm import tqdm
 from earmark.errors import InputError
 from earmark.formats.atomic import atomic
 from earmark.runs.config import TrainerSettings
-from earmark.runs.loggers import RunLogger
 from earmark.training.base import DetectorModule
 from earmark.training.curves import Curves
 
@@ -51,7 +50,7 @@ def launched_as_ranks() -> bool:
     )
 
 
-def make_trainer(module: DetectorModule, settings: TrainerSettings, folder: Path, book: RunLogger) -> Trainer:
+def make_trainer(module: DetectorModule, settings: TrainerSettings, folder: Path, logger: Logger) -> Trainer:
     device = device_type(settings.accelerator)
     precision = settings.precision
     if precision == "auto":
@@ -82,7 +81,7 @@ def make_trainer(module: DetectorModule, settings: TrainerSettings, folder: Path
         reload_dataloaders_every_n_epochs=1,
         use_distributed_sampler=False,
         num_sanity_val_steps=0,
-        logger=WandbLogger(save_dir=folder, experiment=book.run) if book.run else CSVLogger(folder, "logs"),
+        logger=logger,
         log_every_n_steps=min(LOG_EVERY, module.epoch_ends()[0]),
         callbacks=[*module.callbacks(folder), Curves(folder), checkpoint, *[_Progress()] * settings.progress],
         enable_progress_bar=settings.progress,

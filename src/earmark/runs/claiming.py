@@ -1,0 +1,130 @@
+"""Who may write into a run's folder: the same run, on the same data, and one process at a time."""
+
+import logging
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+
+from earmark.detector.file import FILE_NAME
+from earmark.errors import InputError
+from earmark.formats.atomic import atomic
+from earmark.fusion.members import VALIDATION_EVENTS
+from earmark.report.page import REPORT
+from earmark.runs.bootstrap import COUNTS
+from earmark.runs.config import FuseConfig
+from earmark.runs.data_record import RECORD, DataRecord
+from earmark.runs.overrides import flattened, overlaid, setting
+from earmark.runs.run_folder import CHECKPOINT, CONFIG, CURVES, METRICS, stored_config
+
+RESULTS = (METRICS, FILE_NAME, CHECKPOINT, VALIDATION_EVENTS, REPORT, CURVES, COUNTS)
+# How and where a run goes on may change when it resumes; what it learns from may not.
+FREE = (
+    *("logger", "overwrite", "allow"),
+    *(
+        f"trainer.{key}"
+        for key in ("accelerator", "devices", "num_nodes", "precision", "compile", "progress")
+    ),
+    *(f"trainer.{key}" for key in ("max_time", "strategy")),
+)
+FUSING = ("fusion", "members")  # what becomes of a detector after its training
+ELSEWHERE = "another folder (hydra.run.dir, or out in Python)"
+log = logging.getLogger(__name__)
+
+
+def is_under(key: str, groups: tuple[str, ...]) -> bool:
+    return any(f"{key}.".startswith(f"{group}.") for group in groups)
+
+
+def has_results(folder: Path) -> bool:
+    return any((folder / name).exists() for name in RESULTS)
+
+
+def continued(folder: Path, given: dict[str, Any]) -> dict[str, Any]:
+    """The folder's own settings, with those of `given` that may change when a run resumes."""
+    free = [key for key in (*FREE, *FUSING) if setting(given, key) is not None]
+    return overlaid(stored_config(folder), given, free) | {"data": given["data"]}
+
+
+def from_earlier_release(folder: Path, given: dict[str, Any]) -> bool:
+    """Whether the folder holds this run from before records, when `auto` chose otherwise and keys were fewer."""
+    if given["overwrite"] or (folder / RECORD).exists() or not has_results(folder):
+        return False
+    try:
+        before, now = flattened(stored_config(folder)), flattened(given)
+    except InputError:
+        return False
+    binding = [key for key in before if not is_under(key, (*FREE, *FUSING, "data"))]
+    return all(key in now and now[key] in ("auto", before[key]) for key in binding)
+
+
+@contextmanager
+def claimed(folder: Path, config: FuseConfig, record: DataRecord) -> Iterator[None]:
+    """Take a folder that is new or holds this same run. Anything else stays, unless `overwrite` is set."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"Another run is at work in {folder}. Choose {ELSEWHERE}.") from None
+    with lock:
+        require_same_run(folder, config, record)
+        if config.overwrite:
+            for name in RESULTS:
+                (folder / name).unlink(missing_ok=True)
+        if has_results(folder) and not (folder / RECORD).exists():
+            log.warning(
+                f"{folder} has no record of its data, so it could not be checked that the recordings, their "
+                "labels and the split are still the same."
+            )
+        else:
+            record.write(folder)
+        with atomic(folder / CONFIG) as partial:
+            fields = config.model_dump(mode="json") | {"overwrite": False}
+            partial.write_text(yaml.safe_dump(fields, sort_keys=False, allow_unicode=True), "utf-8")
+        yield
+
+
+def require_same_run(folder: Path, config: FuseConfig, record: DataRecord) -> None:
+    if config.overwrite or not (has_results(folder) or (folder / CONFIG).exists()):
+        return
+    try:
+        stored = type(config).model_validate(stored_config(folder))
+    except ValueError:
+        raise InputError(
+            f"{folder} holds another run (its settings are unknown). Choose {ELSEWHERE}, or add overwrite=true."
+        ) from None
+    if not has_results(folder):
+        return
+    earlier = DataRecord.read(folder)
+    if earlier and (changes := record.changes(earlier)):
+        raise InputError(
+            f"The data has changed since the run in {folder}:\n"
+            + "".join(f"  {change}\n" for change in changes)
+            + f"Choose {ELSEWHERE} to keep that run, add overwrite=true to replace it, or restore its data."
+        )
+    # The record has vouched for the data, wherever it lies now.
+    free = (*FREE, *(("data",) if earlier else ()), *(FUSING if hasattr(config, "model") else ()))
+    before, now = (flattened(settings.model_dump(mode="json")) for settings in (stored, config))
+    if keys := [key for key in now | before if before.get(key) != now.get(key) and not is_under(key, free)]:
+        raise InputError(_refusal(folder, {key: (before.get(key), now.get(key)) for key in keys}))
+
+
+def _refusal(folder: Path, differences: dict[str, tuple[Any, Any]]) -> str:
+    groups = ", ".join(dict.fromkeys(key.partition(".")[0] for key in differences))
+    key, (before, now) = next(iter(differences.items()))
+    problem = f"{folder} holds another run ({groups} differed): {key} was {before} and is now {now}."
+    resume, init_from = (shlex.quote(f'{name}="{folder}"') for name in ("resume", "init_from"))
+    if "trainer.max_steps" in differences and differences.keys() <= {
+        "trainer.max_steps",
+        "pseudo_labels.tagger_steps",
+    }:
+        first = "" if (folder / FILE_NAME).exists() else f"finish it with {resume} alone, and then "
+        return (
+            f"{problem} Its learning rate was scheduled for that length. "
+            f"To train on from its weights, {first}start a new run with {init_from}."
+        )
+    return f"{problem} Choose {ELSEWHERE}, or add overwrite=true."
