@@ -89,6 +89,14 @@ def test_a_folder_of_frame_scores(write, run):
     assert (scores["event_f1_macro"], scores["threshold"]) == (1, 0.35)
 
 
+def test_frame_scores_that_lack_a_class_or_are_not_finite(write, run):
+    write("scores/a.tsv", "onset\toffset\tdog\n0\t1\t0.1\n1\t2\t0.9\n")
+    assert "count as missed: 'cat'" in " ".join(run("truth.tsv", "scores")["notes"])
+    write("scores/a.tsv", "onset\toffset\tdog\n0\t1\tnan\n1\t2\tnan\n")
+    with pytest.raises(InputError, match="line 2: scores must be finite"):
+        run("truth.tsv", "scores")
+
+
 def test_times_far_past_the_end_are_named_with_their_line(write, run):
     write("late.tsv", HEADER + DOG + "b.wav\t2\t3.1\tcat\n")
     assert run("late.tsv", "late.tsv", "--durations", "durations.tsv")["psds1"] == 1

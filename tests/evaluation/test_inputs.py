@@ -48,6 +48,9 @@ def test_events_as_lists():
     scores = evaluate(TRUTH, found, durations=pd.Series({"a": 3, "b": 3}))
     assert (scores["event_f1_macro"], scores["classes"]["dog"]["psds1"]) == (1 / 3, 1)
     assert "threshold" not in scores
+    scores = evaluate(TRUTH, found, threshold=0.5)
+    assert (scores["event_f1_macro"], scores["files_in_detections"], scores["threshold"]) == (0.5, 2, 0.5)
+    assert "not used" in " ".join(evaluate(TRUTH, TRUTH, threshold=0.5)["notes"])
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,12 @@ def _parser() -> argparse.ArgumentParser:
         metavar="FOLDER",
         help="the recordings, for a detector or in place of --durations",
     )
-    add("--threshold", type=float, metavar="T", help="turns frame scores into events (default: 0.5)")
+    add(
+        "--threshold",
+        type=float,
+        metavar="T",
+        help="turns frame scores into events (default: 0.5), or drops a table's less confident ones",
+    )
     add("--json", action="store_true", help="print one JSON object")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--intervals", action="store_true", help="add 95 %% bootstrap intervals over recordings")

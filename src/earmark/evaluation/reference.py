@@ -12,7 +12,14 @@ from earmark.corpus.class_names import ClassNames, all_labels, with_classes_unkn
 from earmark.corpus.corpus import Corpus, Event, Recording, SoftLabel, Unknown, reference, unknown_stretches
 from earmark.corpus.label_rows import PRESENT
 from earmark.corpus.label_settings import LabelSettings
-from earmark.corpus.labelled import SHORTEST_REST, early_stops, labelled_only, marked, up_to_last_label
+from earmark.corpus.labelled import (
+    SHORTEST_REST,
+    SMALLEST_REST,
+    early_stops,
+    labelled_only,
+    marked,
+    up_to_last_label,
+)
 from earmark.corpus.notes import Note
 from earmark.corpus.stretches import Stretch, labelled_stretches, outside
 from earmark.errors import InputError
@@ -65,7 +72,9 @@ def scored_part(labels: Labels, settings: LabelSettings, detected: Collection[st
     if labels.soft:
         events = reference(part)
     else:  # its own rows, which know their files and lines
-        events = labels.events.assign(event_label=labels.events["event_label"].map(str).map(names.classes))
+        events = labels.events.assign(
+            event_label=labels.events["event_label"].map(str, na_action="ignore").map(names.classes)
+        )
     # Training leaves out a recording without a labelled stretch, events and all.
     kept = events["filename"].astype(str).isin([r.name for r in part if labelled_stretches(r) or r.tags])
     notes = [f"Soft labels of {PRESENT} or more are events, joined where they follow each other."] * bool(
@@ -89,8 +98,11 @@ def scored_part(labels: Labels, settings: LabelSettings, detected: Collection[st
 
 def early_stop_notes(labels: Labels, durations: Mapping[str, float]) -> list[str]:
     """Name the recordings whose labels stop so early that detections in the rest may well be right."""
-    long = {name: seconds for name, seconds in durations.items() if seconds > SHORTEST_REST}
-    if not long or not (stops := early_stops(tuple(_recordings(labels, long)), _declared(labels))):
+    ends = labels.events.groupby("filename", sort=False)["offset"].max()
+    seconds = ends.index.astype(str).map(dict(durations)).to_numpy(float)
+    if not ((seconds - ends >= SHORTEST_REST) & (seconds - ends >= SMALLEST_REST * seconds)).any():
+        return []  # the usual case, found without a Python object for each event
+    if not (stops := early_stops(tuple(_recordings(labels, durations)), _declared(labels))):
         return []
     return [
         f"{Note('The labels stop early', stops)} The rest is scored as free of events. "

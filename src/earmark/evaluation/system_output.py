@@ -27,7 +27,7 @@ class SystemOutput:
     tables: list[pd.DataFrame] = field(default_factory=list)  # its events, or those of each operating point
     operating_points: bool = False
     frame_scores: Mapping[str, FrameScores] = field(default_factory=dict)
-    threshold: float | None = None  # the one that made the events from the frame scores, if one did
+    threshold: float | None = None  # the one that made or chose the events, if one did
     nameless: bool = False  # see `Labels`
     notes: tuple[str, ...] = ()
 
@@ -74,17 +74,21 @@ class SystemOutput:
         """With events: its own, unless there are none or a threshold is given."""
         if threshold is not None and not np.isfinite(threshold):
             raise InputError(f"The threshold is {threshold}. Give a number, such as 0.5.")
-        if not self.frame_scores:
-            unused = ["The threshold is not used: it applies to frame scores only."] * (threshold is not None)
-            return replace(self, notes=(*self.notes, *unused))
         if self.tables and threshold is None:
             return self
         threshold = THRESHOLD if threshold is None else float(threshold)
-        note = (
-            f"F1 and error rates are those of the runs of frames over the threshold {threshold:g}, and not of a "
-            "detector's own tuned decoding. For that, give the detector with --audio, or its table of events."
-        )
-        events = _events_over(self.frame_scores, threshold)
+        if self.frame_scores:
+            events = _events_over(self.frame_scores, threshold)
+            note = (
+                f"F1 and error rates are those of the runs of frames over the threshold {threshold:g}. A "
+                "detector's own decoding is scored by giving the detector and --audio, without --threshold."
+            )
+        elif not self.operating_points and "confidence" in (events := self.tables[0]):
+            events = _without(events, events["confidence"] <= threshold)
+            note = f"Only the detections whose confidence is over the threshold {threshold:g} are scored."
+        else:
+            note = "The threshold is not used: it applies to frame scores, or to one table with confidences."
+            return replace(self, notes=(*self.notes, note))
         return replace(self, tables=[events], threshold=threshold, notes=(*self.notes, note))
 
     def named_as(self, reference: Labels) -> Self:
@@ -112,12 +116,12 @@ class SystemOutput:
         if not (settings.ignore or settings.classes or settings.marker):
             return self
         kept = ClassNames(self.labels, settings.model_copy(update={"rename": None})).classes
+        return replace(self, tables=[_without(t, ~t["event_label"].map(str).isin(kept)) for t in self.tables])
 
-        def without_others(table: pd.DataFrame) -> pd.DataFrame:
-            other = ~table["event_label"].map(str).isin(kept)  # their rows still name their recordings
-            return table.assign(**{c: table[c].mask(other) for c in ("onset", "offset", "event_label")})
 
-        return replace(self, tables=list(map(without_others, self.tables)))
+def _without(table: pd.DataFrame, rows: pd.Series) -> pd.DataFrame:
+    """The table without these events. Their rows stay, to say that the system saw their recordings."""
+    return table.assign(**{column: table[column].mask(rows) for column in ("onset", "offset", "event_label")})
 
 
 def _has_frames(given: Any) -> bool:

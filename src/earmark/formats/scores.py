@@ -18,6 +18,7 @@ from earmark.formats.output import create, inside, refuse_existing
 from earmark.formats.walk import find_files
 
 _TIMES = ["onset", "offset"]
+_NOT_FINITE = {"nan", "inf", "-inf"}
 _LABEL_TITLES = {"event_label", "label", "class", "species", "filename", "confidence"}
 
 
@@ -61,7 +62,8 @@ def is_score_folder(path: Path) -> bool:
         titles, *rows = (split_line(file.readline(2**20).rstrip(), "\t") for _ in range(3))
     if not _starts_with_times(titles) or any(title.strip().lower() in _LABEL_TITLES for title in titles):
         return False
-    first_row, second_row = ([to_number(cell) for cell in row] for row in rows)
+    # A diverged model's scores are still scores, and the reader says what is wrong with them.
+    first_row, second_row = ([1 if c.lower() in _NOT_FINITE else to_number(c) for c in row] for row in rows)
     return first_row[:1] == [0] and None not in first_row and second_row[:1] in ([], [None], first_row[1:2])
 
 

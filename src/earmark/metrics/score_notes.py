@@ -61,6 +61,10 @@ def _on_labels(comparison: Comparison) -> Iterator[str]:
     yield from (f"{label!r} is read as {known!r}." for label, known in comparison.respelled.items())
     if extra := sorted(set(range(classes)) - set(comparison.reference.label.tolist())):
         yield f"Detected but not in the reference, so in no macro mean or PSDS: {_named(comparison, extra)}."
+    if comparison.frame_scores:
+        scored = np.flatnonzero((np.array(comparison.columns) >= 0).any(0))
+        if unscored := np.setdiff1d(comparison.reference.label, scored).tolist():
+            yield f"The frame scores lack these classes, which count as missed: {_named(comparison, unscored)}."
     yield from overlap_notes(comparison)
     if points := np.count_nonzero(events.offset == events.onset):
         only = np.flatnonzero(point_classes(events, classes))
