@@ -40,8 +40,7 @@ def network(classes=3, seed=0, window=2.0, features=None, **architecture):
     made = MelNetwork(NetworkSettings(kind="network", window=window, **fields), classes).eval()
     with torch.no_grad():
         sound = torch.from_numpy(bursts(4, seed, made.sample_rate))[None]
-        heard = torch.ones(1, -(-sound.shape[1] // made.hop), dtype=torch.bool)
-        logits = made.head(made.context(made.encode(made.frontend(made.whole_frames(sound)), heard)))[0]
+        logits = made.head(made.embed(sound))[0]
         made.head.bias.sub_(logits.mean(0)).mul_(2 / logits.std(0))
         made.head.weight.mul_(2 / logits.std(0)[:, None])
     return made

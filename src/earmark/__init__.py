@@ -7,6 +7,9 @@ from typing import Any
 _HOMES = {
     "Corpus": "earmark.corpus.corpus",
     "FrameScores": "earmark.events",
+    "Augmentation": "earmark.data.augmentation",
+    "Batch": "earmark.data.batch",
+    "DataModule": "earmark.data.datamodule",
     "InputError": "earmark.errors",
     "Run": "earmark.runs.request",
     "compare": "earmark.runs.comparing",

@@ -3,11 +3,11 @@
 import inspect
 import pkgutil
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from pydantic import Discriminator, PrivateAttr, Tag, model_serializer, model_validator
 
@@ -50,10 +50,38 @@ class Part(Settings):
         part._maker = maker
         return part
 
+    def making(self, maker: Callable[..., Any]) -> Self:
+        """This part, made by a partial that holds its arguments as they were given."""
+        self._maker = maker
+        return self
+
     def holding(self, instance: Any) -> Self:
         """This part, standing for an object that exists already."""
         self._instance = instance
         return self
+
+    def changed(self, /, **arguments: Any) -> Self:
+        return self.model_copy(update={"arguments": self.arguments | arguments})
+
+    def value(self, *names: str) -> Any:
+        """The first of these that is an argument, an attribute of the given object, or a default of the target."""
+        found = [self.arguments.get(name, getattr(self._instance, name, None)) for name in names]
+        if self._instance is None:
+            known = self.parameters
+            found += [getattr(self.maker, name, None) for name in names]
+            found += [known[name].default for name in names if name in known]
+        return next((value for value in found if isinstance(value, int | float | str)), None)
+
+    def without_unused(self, *names: str) -> Self:
+        """Leave out those of these arguments that were meant for Earmark, since the target has none of the name."""
+        unused = set(names) - (set() if INSTANCE in self.arguments else self.parameters.keys())
+        return self.model_copy(
+            update={"arguments": {k: v for k, v in self.arguments.items() if k not in unused}}
+        )
+
+    @property
+    def parameters(self) -> Mapping[str, inspect.Parameter]:
+        return inspect.signature(self.maker).parameters
 
     @property
     def parts(self) -> list["Part"]:
@@ -66,13 +94,14 @@ class Part(Settings):
     def bound(self, /, **context: Any) -> Callable[..., Any]:
         """The target with its arguments, and with each value of `context` for which it has no default."""
         if self._instance is not None:
-            return self._instance
-        if INSTANCE in self.arguments:
+            return self._instance  # type: ignore[no-any-return]
+        if INSTANCE in self.arguments and not isinstance(self._maker, partial):
             raise InputError(
                 f"{self.target} was given as an object whose arguments are not known. Give it again, from Python."
             )
-        arguments = _built({key: value for key, value in self.arguments.items() if key != PARTIAL})
-        known = inspect.signature(self.maker).parameters
+        held = self._maker.keywords if isinstance(self._maker, partial) else {}
+        arguments = built({k: v for k, v in self.arguments.items() if k not in (PARTIAL, INSTANCE, *held)})
+        known = self.parameters
         if not any(p.kind == p.VAR_KEYWORD for p in known.values()) and (odd := arguments.keys() - known):
             raise InputError(f"{self.target} takes no {min(odd)}. {did_you_mean(min(odd), known)}")
         lacking = [name for name, p in known.items() if p.default is p.empty or p.default is None]
@@ -82,9 +111,9 @@ class Part(Settings):
         """A new object. A module that was given as an object is copied, so that training leaves it as it is."""
         if self._instance is not None:
             return deepcopy(self._instance) if hasattr(self._instance, "named_modules") else self._instance
-        make = self.bound(**context)
         if self.arguments.get(PARTIAL):
-            return make
+            return self.bound()
+        make = self.bound(**context)
         try:
             inspect.signature(make).bind()
         except TypeError as error:
@@ -96,19 +125,17 @@ class Part(Settings):
         given = [thing for thing in allow if not isinstance(thing, str)]
         own = [thing for thing in given if isinstance(thing, Part) and thing.target == self.target]
         for thing in sorted(own, key=lambda part: part.model_dump() != self.model_dump())[:1]:
-            self._maker = thing.maker if thing._instance is None else None
-            self._instance = thing._instance
+            self._maker, self._instance = thing.maker, thing._instance
             return
         for thing in given:
             maker = thing.func if isinstance(thing, partial) else thing
             # A notebook's class may since have moved to a module.
             if name_of(maker).rpartition(".")[2] == self.target.rpartition(".")[2]:
-                if isinstance(maker, type) or inspect.isfunction(maker):
-                    self._maker = maker
-                    self._instance = thing() if INSTANCE in self.arguments and thing is not maker else None
-                else:
-                    self._instance = thing
-                if self._instance is not None or INSTANCE not in self.arguments:
+                if not isinstance(maker, type) and not inspect.isfunction(maker):
+                    self._maker, self._instance = type(thing), thing
+                    return
+                if INSTANCE not in self.arguments or thing is not maker:
+                    self._maker = thing if INSTANCE in self.arguments else maker
                     return
         self._admit_by_name({thing for thing in allow if isinstance(thing, str)})
 
@@ -140,15 +167,13 @@ def is_part(value: Any) -> bool:
     return isinstance(value, Part) or (isinstance(value, dict) and TARGET in value)
 
 
-def or_part(built_in: Any) -> Any:
-    """The type of a setting that is either built in or a part of the user's own."""
-    return Annotated[
-        Annotated[built_in, Tag("built in")] | Annotated[Part, Tag("own part")],
-        Discriminator(lambda value: "own part" if is_part(value) else "built in"),
-    ]
+# A setting that is built in or a part: Annotated[Annotated[..., BUILT_IN] | Annotated[Part, OWN], WHOSE].
+BUILT_IN, OWN = Tag("built in"), Tag("own part")
+WHOSE = Discriminator(lambda value: OWN.tag if is_part(value) else BUILT_IN.tag)
 
 
 def name_of(thing: Any) -> str:
+    thing = thing.func if isinstance(thing, partial) else thing
     named = thing if hasattr(thing, "__qualname__") else type(thing)
     return f"{named.__module__}.{named.__qualname__}"
 
@@ -173,8 +198,9 @@ def _nested(value: Any) -> Any:
     return _mapped(_nested, value)
 
 
-def _built(value: Any) -> Any:
-    return value.build() if isinstance(value, Part) else _mapped(_built, value)
+def built(value: Any) -> Any:
+    """A value with an object in place of each part in it."""
+    return Part.model_validate(value).build() if is_part(value) else _mapped(built, value)
 
 
 def _mapped(change: Callable[[Any], Any], value: Any) -> Any:

@@ -90,7 +90,7 @@ def test_the_papers_networks_train_on_either_kind_of_label(tmp_path, model, labe
         ]
         == "held out"
     )
-    assert earmark.load(tmp_path).model.shape.clip_pooling == pooling
+    assert earmark.load(tmp_path).model.architecture.clip_pooling == pooling
 
 
 def test_a_seed_repeats_a_run(finished, tmp_path):

@@ -26,12 +26,12 @@ def draw(bank, *augmentations, labels="both", unlabelled=False, seed=0):
 
 
 def sounding(mixture, bank):
-    """(2, samples): where each class can be heard, read from the stored samples alone."""
-    heard = np.zeros((2, mixture.length), bool)
+    """(2, samples): where each class sounds, read from the stored samples alone."""
+    sounds = np.zeros((2, mixture.length), bool)
     for (source, start, stop), at, _ in mixture.pieces:
         samples = bank.store[source][start:stop].numpy().round()
-        heard[:, at : at + stop - start] |= [samples % 1000 > 0, samples >= 1000]
-    return heard
+        sounds[:, at : at + stop - start] |= [samples % 1000 > 0, samples >= 1000]
+    return sounds
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def test_audio_replaced_with_the_same_size_and_date_is_decoded_anew(tmp_path):
 def test_training_merges_a_class_with_itself_and_clips_it_to_the_audio(tmp_path):
     events = [(0, 1, "a"), (0.2, 0.3, "a"), (1, 1.5, "a"), (1.8, 2.04, "a")]
     bank = SourceBank(Corpus(("a",), strong=(recording(tmp_path / "a.wav", bursts(2), events),)), RATE, False)
-    assert bank.marks(bank.strong[0]) == [
+    assert bank.labels(bank.strong[0]).events == [
         Mark(0, 0, 8000),
         Mark(0, 8000, 12000),
         Mark(0, 14400, 16000),

@@ -67,9 +67,9 @@ def test_folding_the_normalisation_changes_no_feature(encoder):
 @pytest.mark.parametrize(("pooling", "pool"), [("max", F.max_pool2d), ("average", F.avg_pool2d)])
 def test_cnn9_computes_the_papers_blocks_in_the_papers_order(pooling, pool, training):
     torch.manual_seed(0)
-    encoder, views = Cnn9(21, 2, 0.1, 4, pooling).train(training), torch.randn(5, 12, 21, 2)
+    encoder, views = Cnn9(2, 0.1, 4, pooling).train(training), torch.randn(5, 2, 12, 21)
     learned = [layer for layer in encoder.layers if list(layer.parameters())]
-    x = views.permute(0, 3, 1, 2)
+    x = views
     for block, size in enumerate([(2, 2), (2, 2), (1, 2), 1]):
         first, first_norm, second, second_norm = learned[4 * block :][:4]
         x = pool(second_norm(second(first_norm(first(x)).relu())).relu(), size)
@@ -78,7 +78,7 @@ def test_cnn9_computes_the_papers_blocks_in_the_papers_order(pooling, pool, trai
 
 @pytest.mark.parametrize("encoder", ["cnn9", "slim"])
 def test_a_teachers_encoder_compiles_as_one_graph(encoder):
-    made, views = network(encoder=encoder).encoder, torch.randn(3, 24, 16, 2)
+    made, views = network(encoder=encoder).encoder, torch.randn(3, 2, 24, 16)
     with torch.no_grad():
         compiled = torch.compile(made, fullgraph=True, dynamic=False, backend="aot_eager")
         torch.testing.assert_close(compiled(views), made(views))

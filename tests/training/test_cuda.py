@@ -8,8 +8,8 @@ from builders import bursts, train
 
 import earmark
 from earmark.cli.main import run
-from earmark.data import module
-from earmark.training import replay
+from earmark.data import datamodule
+from earmark.neural import cuda_graphs
 from earmark.training.network_module import NetworkModule
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
@@ -24,14 +24,14 @@ def losses(folder):
 @pytest.mark.parametrize("recipe", [["teacher=averaged"], ["model=crnn", "pseudo_labels=tagging"]])
 def test_replayed_steps_learn_what_ordinary_ones_do(tmp_path, monkeypatch, recipe):
     train(tmp_path / "replayed", *recipe, *CUDA, *EXACT)
-    monkeypatch.setattr(replay, "REHEARSALS", 1000)
+    monkeypatch.setattr(cuda_graphs, "REHEARSALS", 1000)
     train(tmp_path / "ordinary", *recipe, *CUDA, *EXACT)
     np.testing.assert_allclose(losses(tmp_path / "replayed"), losses(tmp_path / "ordinary"), rtol=0.01)
 
 
 def test_a_corpus_that_streams_from_the_host_trains_alike(tmp_path, monkeypatch):
     train(tmp_path / "resident", *CUDA, *EXACT)
-    monkeypatch.setattr(module, "RESIDENT_SHARE", 0)
+    monkeypatch.setattr(datamodule, "RESIDENT_SHARE", 0)
     train(tmp_path / "streamed", *CUDA, *EXACT)
     np.testing.assert_allclose(losses(tmp_path / "streamed"), losses(tmp_path / "resident"), rtol=0.01)
 

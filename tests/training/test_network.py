@@ -29,7 +29,7 @@ def test_the_detector_starts_afresh_on_the_taggers_labels(tmp_path, monkeypatch)
         monkeypatch,
         Crops,
         "draw",
-        lambda crops, scenes: {crops.bank.recordings[s.pieces[0].excerpt.source].name[:3] for s in scenes},
+        lambda crops, mixtures: {crops.bank.recordings[s.pieces[0].excerpt.source].name[:3] for s in mixtures},
     )
     states = watch(
         monkeypatch,
@@ -97,9 +97,9 @@ def test_a_step_never_reads_a_value_back_from_the_device(tmp_path, monkeypatch, 
             operations.add("masked_select" if masks else function.overloadpacket.__name__)
             return function(*args, **kwargs or {})
 
-    def spied(objective, exercise):
+    def spied(objective, batch):
         with Spy():
-            return loss(objective, exercise)
+            return loss(objective, batch)
 
     monkeypatch.setattr(Objective, "loss", spied)
     train(tmp_path, f"model={model}", "teacher=averaged", "model.beta=0.5", "trainer.max_steps=1")

@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor
 
 from earmark.data.bank import SourceBank
-from earmark.data.mixture import Mixture
+from earmark.data.mixture import Labels, Mixture
 from earmark.settings import Settings
 
 
@@ -17,17 +17,21 @@ class View(NamedTuple):
 
 
 class Augmentation(Settings):
-    """Acts at any of three stages: on a mixture before mixing, then twice on the batch's spectrograms."""
+    """Acts at any of four stages: on a mixture before mixing, on the waveforms, and twice on the spectrograms."""
 
     def apply(self, mixture: Mixture, bank: SourceBank, rng: np.random.Generator) -> None:
         """Change one random crop."""
+
+    def process(self, waveforms: Tensor, sample_rate: int) -> Tensor:
+        """Change the waveforms (batch, samples) but not their timing."""
+        return waveforms
 
     def warp(self, view: View, strong: Tensor) -> View:
         """Move the frames, and so the labels."""
         return view
 
     def corrupt(self, bands: Tensor) -> Tensor:
-        """Change the sound but not the labels. A teacher does not hear this."""
+        """Change the sound but not the labels. A teacher does not get this."""
         return bands
 
 
@@ -43,8 +47,8 @@ class EventAddition(Augmentation):
             return
         event = bank.draw_event(bank.events, rng)
         start, stop = 0, mixture.filled
-        if mixture.strong and mixture.events:
-            _, start, stop = mixture.events[int(rng.random() * len(mixture.events))]
+        if mixture.strong and (hosts := [mark for mark in mixture.events if mark.stop - mark.start > 1]):
+            _, start, stop = hosts[int(rng.random() * len(hosts))]
         room = min(round(self.seconds * bank.sample_rate) if self.seconds else event.length, stop - start)
         at = start + int(rng.random() * (stop - start - room + 1))
         alpha = rng.random()
@@ -76,9 +80,9 @@ class BackgroundMix(Augmentation):
     levels: tuple[float, float]  # dB against the clip
 
     def apply(self, mixture: Mixture, bank: SourceBank, rng: np.random.Generator) -> None:
-        if bank.background and rng.random() < self.probability:
+        if (background := bank.background_for(mixture)) and rng.random() < self.probability:
             level = bank.mixture_level(mixture) * 10 ** (rng.uniform(*self.levels) / 20)
-            bank.fill(mixture, bank.background.draw(rng), mixture.filled, level, rng)
+            bank.fill(mixture, background.draw(rng), mixture.filled, level, rng)
 
 
 class UnlabelledBackground(Augmentation):
@@ -93,7 +97,7 @@ class UnlabelledBackground(Augmentation):
             background = bank.unlabelled[int(rng.random() * len(bank.unlabelled))]
             weight = self.share * rng.random()
             mixture.scale(1 - weight)
-            bank.place(mixture, background.crop(mixture.filled, rng), gain=weight)
+            mixture.add(background.crop(mixture.filled, rng), 0, weight, Labels())
 
 
 class SyntheticTags(Augmentation):

@@ -1,14 +1,15 @@
 """A corpus's training audio, sorted into what mixtures are made from."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
-from itertools import accumulate, pairwise
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+from itertools import accumulate
 
 import numpy as np
 
 from earmark.corpus.corpus import Corpus, Recording
-from earmark.data.mixture import Excerpt, Mark, Mixture
+from earmark.data.mixture import Excerpt, Labels, Mixture
 from earmark.data.store import Store
+from earmark.data.timeline import Stretch, Timeline
 from earmark.errors import InputError
 
 SHORTEST_BACKGROUND = 1.0  # seconds; shorter gaps hold mostly their neighbours' echoes
@@ -28,7 +29,9 @@ class Pool(list[Excerpt]):
 class SourceBank:
     """Excerpts of one store.
 
-    strong, weak, unlabelled     whole recordings; `tags` has the tagged ones' classes
+    strong                       the labelled stretches of the strongly labelled recordings
+    weak                         whole recordings, whose classes are in `tags`
+    unlabelled                   whole recordings, and the stretches of the strong ones that nobody labelled
     isolated                     for each class, its isolated events
     events                       for each class, those and the events cut from the strong labels
     background                   the stretches between events, of the strong part if there is no other
@@ -49,19 +52,27 @@ class SourceBank:
             sources.append(range(len(self.recordings), len(self.recordings) + len(part)))
             self.recordings += part
         self.store = Store(self.recordings, sample_rate)
-        self.strong, self.weak, self.unlabelled, isolated, background = (
+        strong, self.weak, self.unlabelled, isolated, background = (
             [Excerpt(i, 0, self.store.lengths[i]) for i in part if self.store.lengths[i]] for part in sources
         )
-
-        self._numbers = {name: label for label, name in enumerate(self.classes)}
-        self._marks = [self._merged(*pair) for pair in zip(self.recordings, self.store.lengths, strict=True)]
-        self._latest = [list(accumulate((mark.stop for mark in marks), max)) for marks in self._marks]
+        numbers = {name: label for label, name in enumerate(self.classes)}
+        pairs = zip(self.recordings, self.store.lengths, strict=True)
+        self.timelines = [Timeline(recording, length, sample_rate, numbers) for recording, length in pairs]
         self._levels: dict[Excerpt, float] = {}
+        self._backgrounds: dict[frozenset[int], Pool] = {}
 
-        self.tags = {e: {self._numbers[tag] for tag in self.recordings[e.source].tags} for e in self.weak}
+        self.strong = self._stretches(strong, Timeline.labelled)
+        if unlabelled:
+            self.unlabelled += [
+                e for e in self._stretches(strong, Timeline.unlabelled) if e.length >= sample_rate
+            ]
+        self.tags = {
+            whole: {numbers[tag] for tag in self.recordings[whole.source].tags if tag in numbers}
+            for whole in self.weak + strong
+        }
         self.isolated = self._by_class(isolated)
-        self.events = self._by_class(isolated + self.strong)
-        gaps = [gap for whole in background or self.strong for gap in self._gaps(whole)]
+        self.events = self._by_class(isolated + strong)
+        gaps = self._stretches(background or strong, Timeline.gaps)
         shortest = min(SHORTEST_BACKGROUND * sample_rate, max((gap.length for gap in gaps), default=0) / 2)
         self.background = Pool(gap for gap in gaps if gap.length >= shortest)
 
@@ -71,20 +82,36 @@ class SourceBank:
                 "Isolated events need background, but events fill every recording. Add background/."
             )
 
-    def marks(self, excerpt: Excerpt) -> list[Mark]:
-        """The events that sound in an excerpt, cut to it and counted from its start."""
-        source, start, stop = excerpt
-        marks = self._marks[source]
-        near = marks[
-            bisect_right(self._latest[source], start) : bisect_left(marks, stop, key=lambda m: m.start)
-        ]
-        return [
-            Mark(m.label, max(m.start - start, 0), min(m.stop, stop) - start) for m in near if m.stop > start
-        ]
+    def background_for(self, mixture: Mixture) -> Pool:
+        """Background that is known to lack every class that the mixture's first recording was labelled for."""
+        unlabelled = self.timelines[mixture.pieces[0].excerpt.source].unlabelled_classes
+        if unlabelled not in self._backgrounds:
+            fitting = (
+                gap for gap in self.background if self.timelines[gap.source].unlabelled_classes <= unlabelled
+            )
+            self._backgrounds[unlabelled] = Pool(fitting)
+        return self._backgrounds[unlabelled]
+
+    def labels(self, excerpt: Excerpt) -> Labels:
+        """What is known of an excerpt, cut to it and counted from its start."""
+        return self.timelines[excerpt.source].labels(excerpt.start, excerpt.stop)
 
     def place(self, mixture: Mixture, excerpt: Excerpt, at: int = 0, gain: float = 1.0) -> None:
         """Add an excerpt to a mixture, with the labels of all that sounds in it."""
-        mixture.add(excerpt, at, gain, self.marks(excerpt))
+        mixture.add(excerpt, at, gain, self.labels(excerpt))
+
+    def alone(self, excerpt: Excerpt, length: int) -> Mixture:
+        """An excerpt of a held-out recording as it is. Where the recording has only tags, no time is known."""
+        recording, whole = (
+            self.recordings[excerpt.source],
+            excerpt.length == self.store.lengths[excerpt.source],
+        )
+        untimed = bool(recording.tags) and not recording.events
+        mixture = Mixture(
+            length, not untimed, untimed and whole, set(self.tags.get(excerpt, ())) if whole else set()
+        )
+        self.place(mixture, excerpt)
+        return mixture
 
     def level(self, excerpt: Excerpt) -> float:
         """Root mean square, never 0. It is remembered, so ask for whole events and stretches, not crops."""
@@ -105,7 +132,7 @@ class SourceBank:
         gain, at = level / self.level(stretch), 0
         while at < length:
             crop = stretch.crop(length - at, rng)
-            mixture.add(crop, at, gain, [])
+            self.place(mixture, crop, at, gain)
             at += crop.length
 
     def draw_event(self, by_class: list[list[Excerpt]], rng: np.random.Generator) -> Excerpt:
@@ -114,29 +141,14 @@ class SourceBank:
         events = stocked[int(rng.random() * len(stocked))]
         return events[int(rng.random() * len(events))]
 
-    def _merged(self, recording: Recording, length: int) -> list[Mark]:
-        """Events in order of start, cut to the audio, and joined where one class overlaps itself."""
-        marks: list[Mark] = []
-        for onset, offset, name in sorted(recording.events, key=lambda event: (event.label, event.onset)):
-            start = max(round(onset * self.sample_rate), 0)
-            stop = min(max(round(offset * self.sample_rate), start + 1), length)
-            label = self._numbers.get(name, -1)  # a background recording may hold classes that training lacks
-            if marks and marks[-1].label == label and start < marks[-1].stop:
-                marks[-1] = marks[-1]._replace(stop=max(stop, marks[-1].stop))
-            elif start < stop:
-                marks.append(Mark(label, start, stop))
-        return sorted(marks, key=lambda mark: mark.start)
-
     def _by_class(self, wholes: list[Excerpt]) -> list[list[Excerpt]]:
         by_class: list[list[Excerpt]] = [[] for _ in self.classes]
         for whole in wholes:
-            for label, start, stop in self._marks[whole.source]:
+            for label, start, stop in self.timelines[whole.source].pastable():
                 by_class[label].append(Excerpt(whole.source, start, stop))
         return by_class
 
-    def _gaps(self, whole: Excerpt) -> list[Excerpt]:
-        busy = zip(
-            (mark.start for mark in self._marks[whole.source]), self._latest[whole.source], strict=True
-        )
-        edges = pairwise([(0, 0), *busy, (whole.stop, whole.stop)])
-        return [Excerpt(whole.source, stop, start) for (_, stop), (start, _) in edges if stop < start]
+    def _stretches(self, wholes: list[Excerpt], choose: Callable[[Timeline], list[Stretch]]) -> list[Excerpt]:
+        return [
+            Excerpt(whole.source, *own) for whole in wholes for own in choose(self.timelines[whole.source])
+        ]

@@ -9,11 +9,13 @@ from pydantic import Field
 from earmark.corpus.composed import EVENT_LEVELS
 from earmark.data.augmentation import Augmentation, SyntheticTags, UnlabelledBackground
 from earmark.data.bank import Pool, SourceBank
-from earmark.data.mixture import Excerpt, Mixture
+from earmark.data.mixture import Excerpt, Labels, Mark, Mixture
+from earmark.data.tag_windows import is_long, most_salient
 from earmark.errors import InputError
 from earmark.settings import Settings
 
 SECONDS_PER_COMPOSED_EVENT = 3
+AROUND_TAGS = 0.75  # the share of a long tagged recording's crops
 
 
 class BatchSettings(Settings):
@@ -40,6 +42,12 @@ class Crops:
         self._given = bank.weak * (self.labels != "strong") + bank.strong * demoted
         self.unlabelled = Pool(bank.unlabelled * unlabelled, self.length)
         self.set_pseudo_tags({})
+        # For each long tagged recording and tag, the samples around which the tag is taught.
+        self.tag_windows: dict[Excerpt, dict[int, list[int]]] = {}
+        for whole in self.weak:
+            if (tags := bank.tags.get(whole)) and is_long(whole, self.length):
+                guesses = most_salient(bank.store[whole.source], bank.sample_rate, self.length, len(tags))
+                self.tag_windows[whole] = dict.fromkeys(sorted(tags), guesses)
         if set(self._kinds()) <= {self._unlabelled}:
             raise InputError(
                 f"batch.labels={self.labels}: the corpus has no training clips with such labels."
@@ -58,7 +66,9 @@ class Crops:
 
     @property
     def has_untimed(self) -> bool:
-        return bool(self.weak or self.unlabelled)
+        """Whether some frames have no label, so that a teacher can give them one."""
+        unknown = any(self.bank.timelines[stretch.source].unknown.marks for stretch in self.strong)
+        return bool(self.weak or self.unlabelled or unknown)
 
     def draw(self, rng: np.random.Generator, augment: bool = True) -> list[Mixture]:
         kinds = self._kinds()
@@ -83,15 +93,31 @@ class Crops:
         mixture, whole = Mixture(self.length), self.strong.draw(rng)
         # A start drawn past either end and moved back shows a recording's ends as often as its middle.
         start = int(rng.random() * (whole.length + self.length)) - self.length
-        start = max(0, min(start, whole.length - self.length))
-        self.bank.place(mixture, Excerpt(whole.source, start, min(start + self.length, whole.stop)))
+        self.bank.place(mixture, whole.window(start, self.length))
+        if not is_long(whole, self.length):
+            mixture.tags = set(self.tags.get(whole, ()))
         return mixture
 
     def _tagged(self, rng: np.random.Generator) -> Mixture:
         whole = self.weak.draw(rng)
-        mixture = Mixture(self.length, strong=False, weak=True, tags=set(self.tags.get(whole, ())))
-        self.bank.place(mixture, whole.crop(self.length, rng))
+        tags, crop = set(self.tags.get(whole, ())), whole.crop(self.length, rng)
+        mixture = Mixture(self.length, strong=False, weak=True, tags=tags)
+        if windows := self.tag_windows.get(whole):
+            # Any crop lacks the other classes, but only one around a tag's window is taken to hold that tag.
+            mixture.tags = set()
+            if rng.random() < AROUND_TAGS:
+                label = int(rng.choice(list(windows)))
+                start = rng.choice(windows[label]) - round(self.length * rng.uniform(0.1, 0.9))
+                mixture.tags, crop = {label}, whole.window(int(start), self.length)
+            mixture.unknown = [Mark(label, 0, crop.length) for label in sorted(tags - mixture.tags)]
+        mixture.add(crop, 0, 1.0, self._known(crop))
         return mixture
+
+    def _known(self, crop: Excerpt) -> Labels:
+        """A crop's labels. A stretch that nobody labelled has only those that a tagger gave it."""
+        labels = self.bank.labels(crop)
+        everything = [Mark(len(self.bank.classes), 0, crop.length)]
+        return Labels() if labels.unknown == everything else labels
 
     def _unlabelled(self, rng: np.random.Generator) -> Mixture:
         mixture = Mixture(self.length, strong=False)

@@ -1,36 +1,18 @@
-"""Scenes to batches of waveforms: the one mixer behind every augmentation."""
+"""Mixtures to batches of waveforms: the one mixer behind every augmentation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
-from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from earmark.data.batch import Batch, send
 from earmark.data.mixture import Mixture
 from earmark.data.store import Store
 
 TILE = 2**12  # samples
-
-
-class Batch(NamedTuple):
-    waveforms: Tensor  # (batch, samples)
-    filled: Tensor  # (batch,) samples before the padding
-    events: Tensor  # (batch, most events, 3) class, start and stop in samples; unused rows are all 0
-    tags: Tensor  # (batch, classes) 1 for every class that occurs
-    strong: Tensor  # (batch,) whether `events` is complete
-    weak: Tensor  # (batch,) whether only `tags` is
-
-    def to(self, device: torch.device) -> Self:
-        return type(self)(*(_send(tensor, device) for tensor in self))
-
-
-def _send(tensor: Tensor, device: torch.device) -> Tensor:
-    """Copy without making the host wait for the device."""
-    if tensor.is_cpu and device.type == "cuda":
-        return tensor.pin_memory().to(device, non_blocking=True)
-    return tensor.to(device)
+PASS_SAMPLES = 2**23  # in one batch of a finite pass
 
 
 class Mixer:
@@ -40,22 +22,21 @@ class Mixer:
         self.store, self.classes = store, classes
 
     def __call__(self, mixtures: Sequence[Mixture]) -> Batch:
-        events = np.zeros(
-            (len(mixtures), max(1, *(len(mixture.events) for mixture in mixtures)), 3), np.int64
-        )
-        tags = np.zeros((len(mixtures), self.classes), np.float32)
-        for row, mixture in enumerate(mixtures):
-            if mixture.events:
-                events[row, : len(mixture.events)] = mixture.events
-            tags[row, [*mixture.tags, *(event.label for event in mixture.events)]] = 1
-        return Batch(
-            self.waveforms(mixtures, max(mixture.length for mixture in mixtures)),
-            torch.tensor([mixture.filled for mixture in mixtures]),
-            torch.from_numpy(events),
-            torch.from_numpy(tags),
-            torch.tensor([mixture.strong for mixture in mixtures]),
-            torch.tensor([mixture.weak for mixture in mixtures]),
-        )
+        waveforms = self.waveforms(mixtures, max(mixture.length for mixture in mixtures))
+        return Batch.of(waveforms, mixtures, self.classes)
+
+    def batches(self, mixtures: Iterable[Mixture]) -> Iterator[Batch]:
+        """Mix the mixtures in order, padding each batch to its longest. Sorting by length saves padding."""
+        group: list[Mixture] = []
+        longest = 0
+        for mixture in mixtures:
+            if group and max(longest, mixture.length) * (len(group) + 1) > PASS_SAMPLES:
+                yield self(group)
+                group, longest = [], 0
+            group.append(mixture)
+            longest = max(longest, mixture.length)
+        if group:
+            yield self(group)
 
     def waveforms(self, mixtures: Sequence[Mixture], length: int) -> Tensor:
         mixed = torch.empty(len(mixtures), length)
@@ -95,10 +76,10 @@ class ResidentMixer(Mixer):
         tile = np.arange(len(piece)) + (at // TILE - counts.cumsum() + counts)[piece]
         first = at[piece] - tile * TILE  # where the piece starts, from the tile's start
         plan = np.stack([tile, origin[piece] - first, first, first + size[piece]])
-        target, source, start, stop = _send(torch.from_numpy(plan), device)[..., None]
+        target, source, start, stop = send(torch.from_numpy(plan), device)[..., None]
         time = torch.arange(TILE, device=device)
         samples = self.audio[(source + time).clamp_(0, len(self.audio) - 1)]
-        samples *= _send(torch.from_numpy(gain[piece, None]).float(), device)
+        samples *= send(torch.from_numpy(gain[piece, None]).float(), device)
         samples.masked_fill_((time < start) | (time >= stop), 0)
         mixed = samples.new_zeros(len(mixtures) * tiles, TILE).index_add_(0, target[:, 0], samples)
         return mixed.view(len(mixtures), -1)[:, :length]

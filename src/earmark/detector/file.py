@@ -18,18 +18,20 @@ from earmark.decoding.boxes import BoxDecoder
 from earmark.decoding.threshold import ThresholdDecoder
 from earmark.detector.detector import Detector, Single
 from earmark.detector.fused import Fused
+from earmark.detector.migrations import migrated_weights
 from earmark.errors import InputError
 from earmark.forest.forest import Forest, ForestSettings
 from earmark.forest.peaks import PeakDecoder
 from earmark.formats import limits
 from earmark.formats.atomic import atomic
+from earmark.machine import device_type
 from earmark.neural.network import MelNetwork, NetworkSettings
 from earmark.neural.pretrained import PretrainedNetwork, PretrainedSettings
 from earmark.parts import Allowed
 from earmark.settings import Settings
 from earmark.windows import Model
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "detector.safetensors"
 MOST_MEMBERS = 1000
 
@@ -76,7 +78,7 @@ class _Header(Settings):
 def checksum(tensors: Mapping[str, Tensor]) -> int:
     total = 0
     for name in sorted(tensors):
-        total = zlib.crc32(tensors[name].cpu().contiguous().numpy().tobytes(), total)
+        total = zlib.crc32(tensors[name].cpu().contiguous().view(-1).view(torch.uint8).numpy(), total)
     return total
 
 
@@ -113,7 +115,7 @@ def load(
             tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118 (no mapping)
         if checksum(tensors) != header.checksum or any(tensor.isnan().any() for tensor in tensors.values()):
             raise ValueError("its weights are damaged")
-        detector = _build(header.detector, _states(tensors.items()), allow)
+        detector = _build(header.detector, _states(migrated_weights(tensors).items()), allow)
     except InputError:
         raise
     except ValidationError as error:
@@ -125,7 +127,7 @@ def load(
             f"{file} is no Earmark detector, or is damaged ({cause}). Use a run's {FILE_NAME}."
         ) from None
     try:
-        return detector.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        return detector.to(device or device_type())
     except (RuntimeError, AssertionError) as error:
         raise InputError(
             f"The device {device} cannot be used ({str(error).splitlines()[0]}). Try cpu."
@@ -161,6 +163,13 @@ def _build(
         part.admit(allow)
     with torch.random.fork_rng([]):  # drawing initial weights must not disturb the caller's seed
         module = MODELS[description.model.kind](description.model, len(description.classes))
-    module.load_state_dict(next(states))
+    try:
+        module.load_state_dict(next(states))
+    except RuntimeError as error:
+        if not description.model.parts:
+            raise
+        names = " or ".join(part.target for part in description.model.parts)
+        cause = " ".join(str(error).split())[:300]
+        raise InputError(f"{names} has changed since this detector was trained ({cause}).") from None
     model: Model = module.eval()
     return Single(model, description.decoder, description.classes)

@@ -22,7 +22,7 @@ class Plan(NamedTuple):
     """The validation part with the final forest, or else all official folds, each with a forest of its own."""
 
     part: Part
-    unheard: tuple[frozenset[str], ...]  # what each forest must not train on. The final one comes first
+    unseen: tuple[frozenset[str], ...]  # what each forest must not train on. The final one comes first
     voter: np.ndarray  # (recordings,): the forest that votes on each
     subsets: np.ndarray  # (subsets, recordings): what to search on. Everything, then all but each fold
 
@@ -33,8 +33,8 @@ class Plan(NamedTuple):
         fold = {name: number for number, names in enumerate(corpus.folds, 1) for name in names}
         part = tuple(recording for recording in corpus.strong if recording.name in fold)
         voter = np.array([fold[recording.name] for recording in part])
-        unheard = frozenset(), *corpus.folds
-        return cls(part, unheard, voter, voter != np.arange(len(unheard))[:, None])
+        unseen = frozenset(), *corpus.folds
+        return cls(part, unseen, voter, voter != np.arange(len(unseen))[:, None])
 
 
 class Development:
@@ -46,7 +46,7 @@ class Development:
         self.events, self.unknown = timed_reference(plan.part, classes)
         store = Store(plan.part, forest.sample_rate)
         self.features = [
-            x.numpy() for x in FrontEnd(forest.cepstra).hear([store[i] for i in range(len(store))])
+            x.numpy() for x in FrontEnd(forest.cepstra).features([store[i] for i in range(len(store))])
         ]
 
     def votes(self, number: int, trees: Sequence[Trees], alphas: np.ndarray) -> np.ndarray:

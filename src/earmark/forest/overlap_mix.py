@@ -94,5 +94,5 @@ def _overlap(
     """Add the partner where it covers at least half of the marked event; inside it, if it is too short."""
     shared = min((mark.stop - mark.start + 1) // 2, partner.length)
     at = int(rng.integers(mark.start + shared - partner.length, mark.stop - shared + 1))
-    heard = partner._replace(start=partner.start - min(at, 0))
-    bank.place(mixture, heard, max(at, 0), level / bank.level(partner))
+    inside = partner._replace(start=partner.start - min(at, 0))
+    bank.place(mixture, inside, max(at, 0), level / bank.level(partner))

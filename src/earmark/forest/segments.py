@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from earmark.data.datamodule import SoundDataModule
+from earmark.data.bank import SourceBank
+from earmark.data.mixer import Mixer
 from earmark.data.mixture import Excerpt, Mark
 from earmark.errors import InputError
 from earmark.features.gammatone import GammatoneCepstra
@@ -33,7 +34,7 @@ class FrontEnd(torch.nn.Module):
     def forward(self, waveforms: Tensor) -> Tensor:
         return self.cepstra(waveforms)[:, :, None]
 
-    def hear(self, recordings: Sequence[Tensor]) -> Iterator[Tensor]:
+    def features(self, recordings: Sequence[Tensor]) -> Iterator[Tensor]:
         """Quantised features (segments, channels) of each recording."""
         for outputs in outputs_of(self, (recording.numpy() for recording in recordings)):
             yield quantise(torch.from_numpy(outputs[:, 0]))
@@ -44,6 +45,7 @@ class Stretch(NamedTuple):
 
     rows: range
     events: Sequence[Mark]  # in samples from its start
+    unknown: Sequence[Mark]
     classes: Collection[int]  # that learn from it
     recording: str | None  # if it is one
 
@@ -52,15 +54,19 @@ class Segments:
     """Strongly labelled recordings whole (task 3), and mixtures of isolated events with background (task 2)."""
 
     def __init__(
-        self, data: SoundDataModule, cepstra: GammatoneCepstra, mix: OverlapMix, progress: bool
+        self,
+        bank: SourceBank,
+        mixer: Mixer,
+        cepstra: GammatoneCepstra,
+        mix: OverlapMix,
+        seed: int,
+        progress: bool,
     ) -> None:
-        bank, self.hop, self.seed = data.bank, cepstra.hop, data.seed
+        self.hop, self.seed, self.everything = cepstra.hop, seed, len(bank.classes)
         bank.require_background()
         # Where noise is subtracted, clean events look like the scenes' own. Otherwise they need the noise too.
         clean = cepstra.settings.noise is not None
-        mixtures = mix.mixtures(
-            bank, None if clean else len(cepstra.window), np.random.default_rng(data.seed)
-        )
+        mixtures = mix.mixtures(bank, None if clean else len(cepstra.window), np.random.default_rng(seed))
         mixtures.sort(key=lambda example: example.mixture.length)
         sources = {gap.source for gap in bank.background} - {whole.source for whole in bank.strong}
         beds = [Excerpt(source, 0, bank.store.lengths[source]) for source in sorted(sources)]
@@ -74,22 +80,29 @@ class Segments:
 
         self.features = torch.empty(total, cepstra.settings.bands, dtype=torch.int16)
         self.stretches: list[Stretch] = []
-        self.filled, background = 0, [torch.arange(0, dtype=torch.int32)]
+        self.filled = 0
+        self.background: list[
+            tuple[np.ndarray, Collection[int]]
+        ] = []  # rows, and the classes that they may hold
         self.bar = tqdm(desc="Features", total=total, unit="segment", unit_scale=True, disable=not progress)
-        recordings = FrontEnd(cepstra).hear([bank.store[whole.source] for whole in bank.strong + beds])
+        recordings = FrontEnd(cepstra).features(
+            [bank.store[source][start:stop] for source, start, stop in bank.strong + beds]
+        )
         for whole, features in zip(bank.strong, recordings, strict=False):
             name, everyone = bank.recordings[whole.source].name, range(len(bank.classes))
-            self.stretches.append(Stretch(self._keep(features), bank.marks(whole), everyone, name))
+            events = bank.timelines[whole.source].hard(whole.start, whole.stop)
+            self.stretches.append(
+                Stretch(self._keep(features), events, bank.labels(whole).unknown, everyone, name)
+            )
         starts = {
             bed.source: self._keep(features).start for bed, features in zip(beds, recordings, strict=True)
         }
-        guard = len(cepstra.window) // 2  # a background segment hears nothing of the events beside it
+        guard = len(cepstra.window) // 2  # a background segment holds nothing of the events beside it
         for source, start, stop in bank.background:
             if source in starts:
-                inside = range(self.frames(start + guard), (stop - guard) // self.hop)
-                background.append(starts[source] + torch.tensor(inside, dtype=torch.int32))
-        self.background = torch.cat(background)
-        self._keep_mixtures(data, cepstra, mixtures)
+                inside = np.arange(self.frames(start + guard), (stop - guard) // self.hop, dtype=np.int32)
+                self.background.append((starts[source] + inside, bank.timelines[source].unlabelled_classes))
+        self._keep_mixtures(mixer, cepstra, mixtures)
         self.bar.close()
 
     def frames(self, samples: int) -> int:
@@ -98,10 +111,12 @@ class Segments:
     def examples(self, label: int, without: Collection[str] = ()) -> Examples:
         """A class's training set (section 2.1), leaving out the named recordings."""
         positive, distances, negative = [np.empty(0, int)], [np.empty((0, 2), int)], [np.empty(0, int)]
-        for rows, events, classes, recording in self.stretches:
+        for rows, events, unknown, classes, recording in self.stretches:
             if label not in classes or recording in without:
                 continue
             outside = np.ones(len(rows), bool)
+            for _, start, stop in (mark for mark in unknown if mark.label in (label, self.everything)):
+                outside[start // self.hop : self.frames(stop)] = False
             for event in (event for event in events if event.label == label):
                 first = min(round(event.start / self.hop), len(rows) - 1)
                 inside = np.arange(first, max(round(event.stop / self.hop), first + 1))
@@ -110,9 +125,11 @@ class Segments:
                 distances.append(np.stack([inside - first, inside[-1] - inside], 1).clip(max=FARTHEST))
             negative.append(rows.start + np.flatnonzero(outside))
         # As many background segments as positive ones (section 3.1.2).
-        count = min(sum(map(len, positive)), len(self.background))
+        known = [rows for rows, unlabelled in self.background if label not in unlabelled]
+        background = np.concatenate([np.empty(0, np.int32), *known])
+        count = min(sum(map(len, positive)), len(background))
         rng = np.random.default_rng([self.seed, label])
-        negative.append(np.sort(rng.choice(self.background.numpy(), count, replace=False)))
+        negative.append(np.sort(rng.choice(background, count, replace=False)))
         return Examples(
             *(torch.from_numpy(np.concatenate(p)).int() for p in (positive + negative, distances))
         )
@@ -124,11 +141,12 @@ class Segments:
         return rows
 
     def _keep_mixtures(
-        self, data: SoundDataModule, cepstra: GammatoneCepstra, mixtures: list[TrainingMixture]
+        self, mixer: Mixer, cepstra: GammatoneCepstra, mixtures: list[TrainingMixture]
     ) -> None:
-        batches = data.batches((mixture for mixture, _ in mixtures), cepstra.window.device)
-        heard = (row for batch in batches for row in quantise(cepstra(batch.waveforms, clean=True)).cpu())
-        for (mixture, classes), features in zip(mixtures, heard, strict=True):
-            self.stretches.append(
-                Stretch(self._keep(features[: self.frames(mixture.length)]), mixture.events, classes, None)
-            )
+        batches = (
+            batch.to(cepstra.window.device) for batch in mixer.batches(mixture for mixture, _ in mixtures)
+        )
+        each = (row for batch in batches for row in quantise(cepstra(batch.waveforms, clean=True)).cpu())
+        for (mixture, classes), features in zip(mixtures, each, strict=True):
+            rows = self._keep(features[: self.frames(mixture.length)])
+            self.stretches.append(Stretch(rows, mixture.events, mixture.unknown, classes, None))

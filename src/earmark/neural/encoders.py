@@ -1,12 +1,15 @@
-"""From spectrograms to features: (batch, frames, bands, views) -> (batch, frames / time_pooling, size)."""
+"""From spectrograms to features: (batch, channels, frames, bands) -> (batch, frames / time_pooling, features)."""
 
 from collections.abc import Callable
 from functools import partial, reduce
-from itertools import pairwise, zip_longest
+from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from earmark.parts import Part
+from earmark.probing import module_of, noise, probe
 
 Pair = tuple[int, int]
 POOLS = {"max": nn.MaxPool2d, "average": nn.AvgPool2d}
@@ -30,25 +33,37 @@ class Layers(nn.Sequential):
         if self.training:
             return super().forward(x)
         on_cpu = x.is_cpu and not torch.compiler.is_compiling()
-        layers: list[Any] = list(self)
         steps: list[Callable[[Tensor], Tensor]] = []
-        for layer, following in zip_longest(layers, layers[1:]):
-            if isinstance(layer, nn.Conv2d):
-                steps.append(_folded(layer, following))
-            elif isinstance(layer, nn.MaxPool2d) and on_cpu:
+        for before, layer in pairwise([None, *self]):
+            if type(before) is nn.Conv2d and _is_foldable(layer):
+                steps[-1] = _folded(before, layer)
+            elif on_cpu and _takes_plain_maxima(layer):
                 steps.append(partial(_maxima, layer.kernel_size))
-            elif not isinstance(layer, nn.BatchNorm2d):
+            else:
                 steps.append(layer)
         # One clip for each core stays in the cache from layer to layer.
         clips = x.split(torch.get_num_threads()) if on_cpu else [x]
         return torch.cat([reduce(lambda y, step: step(y), steps, some) for some in clips])
 
 
+def _is_foldable(layer: Any) -> bool:
+    return type(layer) is nn.BatchNorm2d and layer.affine and layer.track_running_stats
+
+
+def _takes_plain_maxima(layer: Any) -> bool:
+    return (
+        type(layer) is nn.MaxPool2d
+        and isinstance(layer.kernel_size, tuple)
+        and (layer.stride, layer.padding, layer.dilation, layer.ceil_mode) == (layer.kernel_size, 0, 1, False)
+    )
+
+
 def _folded(convolution: nn.Conv2d, norm: Any) -> Callable[[Tensor], Tensor]:
     """A convolution and its batch normalisation in one pass."""
     scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-    weight, bias = convolution.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale
-    return lambda x: nn.functional.conv2d(x, weight, bias, convolution.stride, convolution.padding)
+    mean = norm.running_mean if convolution.bias is None else norm.running_mean - convolution.bias
+    weight, bias = convolution.weight * scale[:, None, None, None], norm.bias - mean * scale
+    return lambda x: convolution._conv_forward(x, weight, bias)
 
 
 def _maxima(kernel: Any, x: Tensor) -> Tensor:
@@ -61,11 +76,11 @@ def _maxima(kernel: Any, x: Tensor) -> Tensor:
 class Cnn9(nn.Module):
     """Kong et al.'s four blocks of two convolutions, then the maximum over frequency."""
 
-    def __init__(self, bands: int, views: int, width: float, time_pooling: int, pooling: str) -> None:
+    def __init__(self, channels: int, width: float, time_pooling: int, pooling: str) -> None:
         super().__init__()
-        channels = _scaled((64, 128, 256, 512), width)
-        self.size, self.layers = channels[-1], Layers()
-        for block, (before, after) in enumerate(pairwise([views, *channels])):
+        widths = _scaled((64, 128, 256, 512), width)
+        self.layers = Layers()
+        for block, (before, after) in enumerate(pairwise([channels, *widths])):
             self.layers.extend(_convolution(before, after) + _convolution(after, after))
             if block < 3:
                 # A maximum is the same before the ReLU, which then has less to do.
@@ -73,34 +88,56 @@ class Cnn9(nn.Module):
                 self.layers.insert(place, POOLS[pooling]((2 if 2**block < time_pooling else 1, 2)))
 
     def forward(self, views: Tensor) -> Tensor:
-        return self.layers(views.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).amax(2)
+        return self.layers(views).permute(0, 2, 3, 1).amax(2)
 
 
 class Slim(nn.Module):
     """Five strided convolutions, for a quarter of the work of a quarter-width CNN9."""
 
-    def __init__(self, bands: int, views: int, width: float, time_pooling: int, pooling: str) -> None:
+    def __init__(self, channels: int, width: float, time_pooling: int, pooling: str) -> None:
         super().__init__()
-        channels, self.layers = _scaled((32, 32, 64, 96, 128), width), Layers()
-        for layer, (before, after) in enumerate(pairwise([views, *channels])):
+        widths, self.layers = _scaled((32, 32, 64, 96, 128), width), Layers()
+        for layer, (before, after) in enumerate(pairwise([channels, *widths])):
             step = 2 if 2**layer < time_pooling else 1
             # A kernel of stride + 2 keeps each output centred on the frames that it stands for.
             self.layers.extend(_convolution(before, after, (step + 2, 3), (step, 2 if layer < 4 else 1)))
-        self.size = channels[-1]
 
     def forward(self, views: Tensor) -> Tensor:
-        return self.layers(views.permute(0, 3, 1, 2)).permute(0, 2, 3, 1).amax(2)
+        return self.layers(views).permute(0, 2, 3, 1).amax(2)
 
 
 class Bands(nn.Module):
     """No convolutions: the spectrogram itself, pooled in time."""
 
-    def __init__(self, bands: int, views: int, width: float, time_pooling: int, pooling: str) -> None:
+    def __init__(self, channels: int, width: float, time_pooling: int, pooling: str) -> None:
         super().__init__()
-        self.size, self.pool = bands * views, POOLS[pooling]((time_pooling, 1))
+        self.pool = POOLS[pooling]((time_pooling, 1))
 
     def forward(self, views: Tensor) -> Tensor:
-        return self.pool(views.flatten(2))
+        return self.pool(views.permute(0, 2, 3, 1).flatten(2))
 
 
 ENCODERS: dict[str, type[Cnn9 | Slim | Bands]] = {"cnn9": Cnn9, "slim": Slim, "none": Bands}
+
+CALL = "(batch, channels, frames, bands) -> (batch, frames // k, features)"
+PROBED_FRAMES = 96  # which most poolings divide
+
+
+def built(part: Part, channels: int, bands: int, time_pooling: int) -> nn.Module:
+    return module_of(part.build(channels=channels, bands=bands, time_pooling=time_pooling), "encoder")
+
+
+def time_pooling_of(encoder: nn.Module, channels: int, bands: int) -> int:
+    """The k by which an encoder divides the frames."""
+    output = probe(encoder, "encoder", CALL, [noise(2, channels, PROBED_FRAMES, bands)], (2, None, None))
+    if output.shape[1] > PROBED_FRAMES:
+        features_of(encoder, channels, bands, PROBED_FRAMES, 1)  # names the shape that it should have
+    return PROBED_FRAMES // output.shape[1]
+
+
+def features_of(encoder: nn.Module, channels: int, bands: int, frames: int, k: int) -> int:
+    """The size of each of the `frames` frames that an encoder must return for k times as many."""
+    call = f"{CALL}, with k = model.time_pooling = {k}"
+    return probe(encoder, "encoder", call, [noise(1, channels, frames * k, bands)], (1, frames, None)).shape[
+        2
+    ]

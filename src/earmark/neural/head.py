@@ -14,7 +14,7 @@ SILENCE = 1.0  # seconds of digital silence in which nothing is detected
 
 
 class Head(Settings):
-    time_pooling: Literal[1, 2, 4, 8]
+    time_pooling: int = Field(ge=1, le=96)
     recurrent: Literal["gru", "lstm"]
     recurrent_layers: int = Field(ge=0, le=8)
     residual: bool
@@ -25,17 +25,18 @@ class Head(Settings):
 class Prediction(NamedTuple):
     frames: Tensor  # (batch, frames, classes)
     clips: Tensor  # (batch, classes)
+    logits: Tensor  # of the frames
 
 
 class Recurrence(nn.Module):
     """One bidirectional layer: (batch, frames, inputs) -> (batch, frames, size)."""
 
-    def __init__(self, inputs: int, size: int, shape: Head) -> None:
+    def __init__(self, inputs: int, size: int, architecture: Head) -> None:
         super().__init__()
-        kind = nn.GRU if shape.recurrent == "gru" else nn.LSTM
+        kind = nn.GRU if architecture.recurrent == "gru" else nn.LSTM
         self.layer = kind(inputs, size // 2, batch_first=True, bidirectional=True)
-        self.dropout = nn.Dropout(shape.dropout)
-        self.residual = shape.residual and inputs == size
+        self.dropout = nn.Dropout(architecture.dropout)
+        self.residual = architecture.residual and inputs == size
 
     def forward(self, features: Tensor) -> Tensor:
         output = self.layer(self.dropout(features))[0]
@@ -47,13 +48,19 @@ class Network(nn.Module, ABC):
 
     settings: Any
     encoder: nn.Module
+    embedding: nn.Module | None
 
-    def add_head(self, shape: Head, inputs: int, size: int, classes: int) -> None:
-        self.shape = shape
+    def __init__(self) -> None:
+        super().__init__()
+        self.embedding = None
+
+    def add_head(self, architecture: Head, inputs: int, size: int, classes: int) -> None:
+        self.architecture = architecture
         layers = [
-            Recurrence(size if layer else inputs, size, shape) for layer in range(shape.recurrent_layers)
+            Recurrence(size if layer else inputs, size, architecture)
+            for layer in range(architecture.recurrent_layers)
         ]
-        self.context = nn.Sequential(*layers, nn.Dropout(shape.dropout))
+        self.context = nn.Sequential(*layers, nn.Dropout(architecture.dropout))
         self.head = nn.Linear(size, classes)
 
     def set_frames(self, sample_rate: int, feature_hop: int, pooling: int, seconds: float) -> None:
@@ -66,8 +73,8 @@ class Network(nn.Module, ABC):
         """(batch, samples) -> (batch, samples / feature_hop, bands), in float32."""
 
     @abstractmethod
-    def encode(self, bands: Tensor, heard: Tensor) -> Tensor:
-        """(batch, frames * time_pooling, bands) -> (batch, frames, features). `heard` is False on padding."""
+    def encode(self, bands: Tensor, valid: Tensor) -> Tensor:
+        """(batch, frames * time_pooling, bands) -> (batch, frames, features). `valid` is False on padding."""
 
     def whole_frames(self, waveforms: Tensor) -> Tensor:
         # As hop × frames, the length keeps every later shape simple. The exporter's algebra is slow on remainders.
@@ -75,26 +82,48 @@ class Network(nn.Module, ABC):
         spare = (samples + self.hop - 1) // self.hop * self.hop - samples
         return pad(waveforms, (0, spare)) if torch.compiler.is_exporting() or spare else waveforms
 
-    def predict(self, bands: Tensor, heard: Tensor) -> Prediction:
-        features = self.encode(bands, heard)
+    def embedded(self, waveforms: Tensor) -> Tensor | None:
+        """The pretrained embedding's frames (batch, frames, features), if the network has one."""
+        return self.embedding(waveforms) if self.embedding else None
+
+    def features(self, bands: Tensor, valid: Tensor, embedded: Tensor | None) -> Tensor:
+        """What the last layer gets: (batch, frames, features)."""
+        features = self.encode(bands, valid)
         # Recurrent state drifts in bfloat16, and scores near 1 need float32's resolution.
         with torch.autocast(bands.device.type, enabled=False):
-            features = self.context(features.float())
-            frames = self.head(features).sigmoid() * heard[..., None]
-            match self.shape.clip_pooling:
+            features = features.float()
+            if embedded is not None:
+                features = self.join(torch.cat([features, embedded], 2))  # type: ignore[operator]
+            return self.context(features)  # type: ignore[no-any-return]
+
+    def predict(self, bands: Tensor, valid: Tensor, embedded: Tensor | None = None) -> Prediction:
+        features = self.features(bands, valid, embedded)
+        with torch.autocast(bands.device.type, enabled=False):
+            logits = self.head(features)
+            frames = logits.sigmoid() * valid[..., None]
+            match self.architecture.clip_pooling:
                 case "features":
-                    clips = self.head(features.masked_fill(~heard[..., None], -1e4).amax(1)).sigmoid()
+                    clips = self.head(features.masked_fill(~valid[..., None], -1e4).amax(1)).sigmoid()
                 case "max":
                     clips = frames.amax(1)
                 case "linear_softmax":
                     clips = frames.square().sum(1) / frames.sum(1).clamp(min=1e-7)
-        return Prediction(frames, clips)
+        return Prediction(frames, clips, logits)
 
-    def forward(self, waveforms: Tensor) -> Tensor:
-        """(batch, samples) -> (batch, frames, 2, classes): each frame's score and its clip's."""
+    def inputs(self, waveforms: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        """What `predict` takes in detection."""
         waveforms = self.whole_frames(waveforms)
         framed = waveforms.unflatten(1, (-1, self.hop))
         swing, reach = framed.amax(2) - framed.amin(2), round(SILENCE / 2 * self.sample_rate / self.hop)
-        heard = max_pool1d(swing[:, None], 2 * reach + 1, 1, reach)[:, 0] > 0
-        frames, clips = self.predict(self.frontend(waveforms), heard)
-        return torch.stack([frames, clips[:, None] * heard[..., None]], 2)
+        valid = max_pool1d(swing[:, None], 2 * reach + 1, 1, reach)[:, 0] > 0
+        return self.frontend(waveforms), valid, self.embedded(waveforms)
+
+    def embed(self, waveforms: Tensor) -> Tensor:
+        """(batch, samples) -> (batch, frames, features)"""
+        return self.features(*self.inputs(waveforms))
+
+    def forward(self, waveforms: Tensor) -> Tensor:
+        """(batch, samples) -> (batch, frames, 2, classes): each frame's score and its clip's."""
+        bands, valid, embedded = self.inputs(waveforms)
+        frames, clips, _ = self.predict(bands, valid, embedded)
+        return torch.stack([frames, clips[:, None] * valid[..., None]], 2)

@@ -1,40 +1,60 @@
-"""The networks that learn from scratch, on log-mel bands: CNN9, the CRNNs and the RNN."""
+"""The networks that learn from scratch, on a spectrogram: CNN9, the CRNNs, the RNN, and encoders of one's own."""
 
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import torch
 from pydantic import Field, model_validator
-from torch import Tensor
+from torch import Tensor, nn
 
 from earmark.features.log_mel import LogMel, LogMelSettings
-from earmark.neural.encoders import ENCODERS
+from earmark.features.own import OwnFrontEnd, OwnFrontEndSettings
+from earmark.neural import encoders
+from earmark.neural.embedding import Embedding
 from earmark.neural.head import Head, Network
+from earmark.neural.pretrained_families import AnyShape
+from earmark.neural.pretrained_import import download
+from earmark.parts import BUILT_IN, OWN, WHOSE, Part
 from earmark.settings import Settings
 
 DYNAMIC_RANGE = 90  # dB under a window's loudest band that relative levels tell apart
+CHANNELS = {"absolute": 1, "relative": 2}  # that the encoder gets, for each choice of levels
 
 
 class Architecture(Head):
     kind: Literal["network"]
     levels: Literal["absolute", "relative"]
-    encoder: Literal["cnn9", "slim", "none"]
+    encoder: Annotated[Annotated[Literal["cnn9", "slim", "none"], BUILT_IN] | Annotated[Part, OWN], WHOSE]
     width: float = Field(gt=0, le=4)
     pooling: Literal["max", "average", "stride"]
+    # A name on the Hugging Face hub or a folder, which a stored detector keeps only as a credit; or any module.
+    embedding: Annotated[Annotated[str | None, BUILT_IN] | Annotated[Part, OWN], WHOSE] = None
+    embedding_frozen: bool = True
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if isinstance(self.encoder, Part):
+            return self
+        if self.time_pooling not in (1, 2, 4, 8):
+            raise ValueError("time_pooling must be 1, 2, 4 or 8")
         if self.encoder == "none" and not self.recurrent_layers:
             raise ValueError("a network needs an encoder or recurrent_layers")
         if (self.encoder == "slim") != (self.pooling == "stride"):
             raise ValueError("pooling=stride goes with encoder=slim, and only it does")
         return self
 
+    @property
+    def encoder_part(self) -> Part:
+        if isinstance(self.encoder, Part):
+            return self.encoder
+        return Part.named(encoders.ENCODERS[self.encoder], width=self.width, pooling=self.pooling)
+
 
 class NetworkSettings(Settings):
     kind: Literal["network"]
-    features: LogMelSettings
+    features: LogMelSettings | OwnFrontEndSettings = Field(discriminator="kind")
     architecture: Architecture
-    window: float = Field(ge=0.1, le=600)  # seconds heard at once, as in training
+    window: float = Field(ge=0.1, le=600)  # seconds taken at once, as in training
+    embedding: AnyShape | None = None  # the shape of a Hugging Face model
 
 
 class MelNetwork(Network):
@@ -43,23 +63,48 @@ class MelNetwork(Network):
 
     def __init__(self, settings: NetworkSettings, classes: int) -> None:
         super().__init__()
-        self.settings, shape, bands = settings, settings.architecture, settings.features.bands
-        views = 2 if shape.levels == "relative" else 1
-        self.log_mel = LogMel(settings.features)
-        self.register_buffer("mean", torch.zeros(bands, views))
-        self.register_buffer("deviation", torch.ones(bands, views))
-        self.encoder = encoder = ENCODERS[shape.encoder](
-            bands, views, shape.width, shape.time_pooling, shape.pooling
-        )
-        size = 2 * max(1, round(256 * shape.width)) if shape.encoder == "none" else encoder.size
-        self.add_head(shape, encoder.size, size, classes)
-        self.set_frames(settings.features.sample_rate, self.log_mel.hop, shape.time_pooling, settings.window)
+        self.settings, architecture, features = settings, settings.architecture, settings.features
+        channels, bands, pooling = CHANNELS[architecture.levels], features.bands, architecture.time_pooling
+        self.front_end = LogMel(features) if isinstance(features, LogMelSettings) else OwnFrontEnd(features)
+        self.set_frames(features.sample_rate, self.front_end.hop, pooling, settings.window)
+        self.register_buffer("mean", torch.zeros(bands, channels))
+        self.register_buffer("deviation", torch.ones(bands, channels))
+        self.encoder = encoders.built(architecture.encoder_part, channels, bands, pooling)
+        inputs = size = encoders.features_of(self.encoder, channels, bands, 1, pooling)
+        if isinstance(architecture.encoder, Part):
+            encoders.features_of(self.encoder, channels, bands, self.window, pooling)
+        if architecture.encoder == "none":
+            size = 2 * max(1, round(256 * architecture.width))
+        elif architecture.recurrent_layers:
+            size += size % 2  # half for each direction
+        source = architecture.embedding if isinstance(architecture.embedding, Part) else settings.embedding
+        if source:
+            frozen = architecture.embedding_frozen
+            self.embedding = embedding = Embedding(source, frozen, self.sample_rate, self.hop, self.window)
+            self.join = nn.Linear(inputs + embedding.size, inputs)
+        self.add_head(architecture, inputs, size, classes)
+
+    @classmethod
+    def untrained(
+        cls, features: LogMelSettings | Part, architecture: Architecture, window: float, classes: int
+    ) -> Self:
+        """A network to be trained: a front end of one's own is measured, and a named embedding is downloaded."""
+        name = architecture.embedding
+        shape, weights = download(name, "model.embedding") if isinstance(name, str) else (None, None)
+        fields: dict[str, Any] = {
+            "features": OwnFrontEndSettings.measured(features) if isinstance(features, Part) else features,
+            "architecture": architecture,
+        }
+        network = cls(NetworkSettings(kind="network", window=window, embedding=shape, **fields), classes)
+        if weights:
+            network.get_submodule("embedding.model.encoder").adopt(weights)  # type: ignore[operator]
+        return network
 
     def frontend(self, waveforms: Tensor) -> Tensor:
-        return self.log_mel(waveforms)
+        return self.front_end(waveforms)
 
-    def views(self, bands: Tensor, heard: Tensor) -> Tensor:
-        """(batch, frames, bands) -> (batch, frames, bands, views).
+    def views(self, bands: Tensor, valid: Tensor) -> Tensor:
+        """(batch, frames, bands) -> (batch, frames, bands, channels).
 
         Relative levels give two views that no gain changes: each band against the window's mean level, which keeps
         the timbre, and against its own mean, which removes the microphone and most of the background.
@@ -67,15 +112,19 @@ class MelNetwork(Network):
         if self.settings.architecture.levels == "absolute":
             return bands[..., None]
         bands = torch.maximum(bands, bands.amax((1, 2), keepdim=True) - DYNAMIC_RANGE)
-        weight = heard[..., None].expand(-1, -1, self.shape.time_pooling).flatten(1)[..., None].float()
+        weight = valid[..., None].expand(-1, -1, self.architecture.time_pooling).flatten(1)[..., None].float()
         own = (bands * weight).sum(1, keepdim=True) / weight.sum(1, keepdim=True).clamp(min=1)
         return torch.stack([(bands - own.mean(2, keepdim=True)) * weight, (bands - own) * weight], -1)
 
     def standardise_on(self, views: Tensor) -> None:
-        """Take each band's mean and deviation from training frames, (frames, bands, views)."""
+        """Take each band's mean and deviation from training frames, (frames, bands, channels)."""
         self.mean.copy_(views.mean(0))
         # A band that the audio lacks is constant.
         self.deviation.copy_(views.std(0, correction=0).clamp(min=1))
 
-    def encode(self, bands: Tensor, heard: Tensor) -> Tensor:
-        return self.encoder((self.views(bands, heard) - self.mean) / self.deviation)
+    def encode(self, bands: Tensor, valid: Tensor) -> Tensor:
+        views = ((self.views(bands, valid) - self.mean) / self.deviation).permute(0, 3, 1, 2)
+        # Ours are fastest with the channels last in memory, where others may fail at `view`.
+        return self.encoder(
+            views.contiguous() if isinstance(self.settings.architecture.encoder, Part) else views
+        )

@@ -1,17 +1,21 @@
 """From a batch to a network's loss."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from earmark.data.augmentation import Augmentation, View
-from earmark.data.mixer import Batch
-from earmark.neural import teacher
+from earmark.data.batch import Batch
+from earmark.data.targets import parted, widened
 from earmark.neural.head import Network
-from earmark.neural.loss import f1_bce, frame_targets, parted
+from earmark.neural.loss import CALL, F1Bce
+from earmark.neural.teacher import pseudo_labels
+from earmark.parts import Part
+from earmark.probing import noise, probe
+
+POINT_FRAMES = 2  # output frames that a point label marks, from its time on
 
 
 class TrainingBatch(NamedTuple):
@@ -19,48 +23,79 @@ class TrainingBatch(NamedTuple):
 
     waveforms: Tensor
     filled: Tensor
-    targets: Tensor  # (batch, feature frames, classes), in place of the events
+    labels: Tensor  # (batch, feature frames, 2 * classes): targets, then weights
     tags: Tensor
+    tag_weights: Tensor
     strong: Tensor
-    weak: Tensor
-    trust: Tensor  # (): the weight of the teacher's labels
+    consistency: Tensor  # (): the weight of the teacher's labels
 
 
-@dataclass
-class Objective:
+class Criterion(nn.Module):
+    """Any loss, called as (logits, targets, weights) in float32."""
+
+    def __init__(self, part: Part, classes: int) -> None:
+        super().__init__()
+        self.loss: Any = part.build(classes=classes)
+        for shape in (2, 5, classes), (2, classes):  # frames, and clips
+            probe(
+                self.loss, "loss", CALL, [noise(*shape), noise(*shape).gt(0).float(), torch.ones(shape)], ()
+            )
+
+    def forward(self, logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+        # Another loss may divide by the sum of the weights. Ours is spared the wait for the device.
+        if not isinstance(self.loss, F1Bce) and not weights.any():
+            return logits.sum() * 0
+        with torch.autocast(logits.device.type, enabled=False):
+            return self.loss(logits, targets, weights)  # type: ignore[no-any-return]
+
+
+def frame_labels(batch: Batch, network: Network, hop: int, gap: float = 0) -> tuple[Tensor, Tensor]:
+    """Targets and weights of frames of `hop` samples. Events of a class are kept `gap` output frames apart."""
+    frames = -(-batch.waveforms.shape[1] // network.hop) * network.hop // hop
+    events = widened(batch.events, POINT_FRAMES * network.hop, batch.filled)
+    if gap:
+        events = parted(events, round(gap * network.hop))
+    return batch._replace(events=events).targets(frames, hop)
+
+
+class Objective(NamedTuple):
     network: Network
     teacher: Network | None  # if its labels count
+    criterion: Criterion
     augmentations: Sequence[Augmentation]
-    beta: float
     gap: float  # output frames
 
-    def exercise(self, batch: Batch, trust: float) -> TrainingBatch:
-        network, waveforms = self.network, self.network.whole_frames(batch.waveforms)
-        events = parted(batch.events, round(self.gap * network.hop)) if self.gap else batch.events
-        frames = waveforms.shape[1] // network.feature_hop
-        targets = frame_targets(events, frames, batch.tags.shape[1], network.feature_hop)
-        weight = waveforms.new_full((), trust)
-        return TrainingBatch(waveforms, batch.filled, targets, batch.tags, batch.strong, batch.weak, weight)
+    def prepared(self, batch: Batch, consistency: float) -> TrainingBatch:
+        waveforms = self.network.whole_frames(batch.waveforms)
+        labels = torch.cat(frame_labels(batch, self.network, self.network.feature_hop, self.gap), 2)
+        weight = waveforms.new_full((), consistency)
+        return TrainingBatch(
+            waveforms, batch.filled, labels, batch.tags, batch.tag_weights, batch.strong, weight
+        )
 
     def loss(self, given: TrainingBatch) -> Tensor:
-        """Eq. 2 on the frames of strongly labelled clips and on the clip scores of tagged ones; then the teacher."""
-        network, pooling = self.network, self.network.shape.time_pooling
-        bands = network.frontend(given.waveforms)
+        """The loss of the frames whose labels are known, of the clips' tags, and of the teacher's labels."""
+        network, pooling = self.network, self.network.architecture.time_pooling
+        bands, embedded = network.frontend(given.waveforms), network.embedded(given.waveforms)
         view = View(bands, torch.arange(bands.shape[1], device=bands.device).expand(bands.shape[:2]))
         for augmentation in self.augmentations:
-            view = augmentation.warp(view, given.strong)
-        targets = given.targets.take_along_dim(view.source[..., None], 1).unflatten(1, (-1, pooling)).mean(2)
-        heard = view.source[:, ::pooling] * network.feature_hop < given.filled[:, None]
+            view = augmentation.warp(view, given.strong & (given.tag_weights.sum(1) == 0))
+        labels = given.labels.take_along_dim(view.source[..., None], 1).unflatten(1, (-1, pooling))
+        targets, weights = labels.chunk(2, 3)
+        targets, weights = targets.mean(2), weights.amin(2)
+        valid = view.source[:, ::pooling] * network.feature_hop < given.filled[:, None]
+        if embedded is not None:
+            embedded = embedded.take_along_dim(view.source[:, pooling // 2 :: pooling, None] // pooling, 1)
 
         bands = view.bands
         for augmentation in self.augmentations:
             bands = augmentation.corrupt(bands)
-        frames, clips = network.predict(bands, heard)
-        frames, timed = frames.flatten(0, 1), given.strong[:, None]
-        loss = f1_bce(frames, targets.flatten(0, 1), (heard & timed).flatten(), self.beta)
-        loss = loss + f1_bce(clips, given.tags, given.weak, self.beta)
+        _, clips, logits = network.predict(bands, valid, embedded)
+        loss = self.criterion(logits, targets, weights * valid[..., None])
+        loss = loss + self.criterion(clips.logit(1e-7), given.tags, given.tag_weights)
         if self.teacher:
-            possible = torch.where(given.weak[:, None], given.tags, 1)
-            taught = teacher.labels(self.teacher, view.bands, heard, possible, targets)
-            loss = loss + given.trust * f1_bce(frames, taught.flatten(0, 1), (heard & ~timed).flatten(), 0)
+            with torch.no_grad():
+                scores = self.teacher.eval().predict(view.bands, valid, embedded).frames
+            taught = pseudo_labels(scores, torch.where(given.tag_weights > 0, given.tags, 1), targets)
+            loss = loss + given.consistency * F1Bce(0)(logits, taught, (1 - weights) * valid[..., None])
         return loss

@@ -9,11 +9,13 @@ from functools import cached_property
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from earmark.errors import InputError
 from earmark.neural.cuda_graphs import Replayed
 from earmark.neural.head import Network
-from earmark.runs.config import Learning, PretrainedRecipe
+from earmark.neural.recipe import Learning, NetworkRecipe, PretrainedRecipe
+from earmark.parts import Part
 
 MOMENTUM = 0.95
 WARM_UP = 0.1  # of the steps, in the one-cycle schedule
@@ -26,22 +28,43 @@ def rate_factor(recipe: Learning, step: int, steps: int) -> float:
     return min((step + 1) / max(WARM_UP * steps, 1), 0.5 + 0.5 * math.cos(math.pi * falling))
 
 
-def optimiser_for(network: Network, recipe: Learning) -> "Optimiser":
+def optimiser_for(network: Network, loss: nn.Module, recipe: Learning) -> torch.optim.Optimizer:
     """Muon takes only hidden matrices that learn from scratch."""
-    groups: dict[tuple[float, bool], list[Tensor]] = {}
-    for name, weight in network.named_parameters():
-        if isinstance(recipe, PretrainedRecipe) and name.startswith("encoder."):
-            group = recipe.encoder_learning_rate, False
-        else:
-            hidden = weight.ndim > 1 and min(weight.shape[:2]) > 2 and not name.startswith("head.")
-            group = recipe.learning_rate, hidden and recipe.optimiser == "muon"
-        groups.setdefault(group, []).append(weight)
-    return Optimiser(
-        [{"params": weights, "lr": rate, "orthogonal": muon} for (rate, muon), weights in groups.items()],
-        weight_decay=recipe.weight_decay,
-        amsgrad=recipe.optimiser == "amsgrad",
-        fused=True,
+    groups: dict[tuple[float | None, bool], list[Tensor]] = {}
+    for name, weight in (*network.named_parameters(), *loss.named_parameters("loss")):
+        rate = _own_rate(name, weight, recipe)
+        hidden = weight.ndim > 1 and min(weight.shape[:2]) > 2 and not name.startswith(("head.", "loss."))
+        muon = recipe.optimiser == "muon" and rate is None and hidden and weight.requires_grad
+        groups.setdefault((rate, muon), []).append(weight)
+    part = recipe.optimiser
+    if not isinstance(part, Part):
+        part = Part.named(Optimiser, weight_decay=recipe.weight_decay, amsgrad=part == "amsgrad", fused=True)
+    if "lr" in part.parameters and "lr" not in part.arguments:
+        part = part.changed(lr=recipe.learning_rate)
+    optimiser = part.bound()(
+        [
+            {"params": weights, "orthogonal": muon} | ({"lr": rate} if rate else {})
+            for (rate, muon), weights in groups.items()
+        ]
     )
+    if not isinstance(optimiser, torch.optim.Optimizer):
+        raise InputError(
+            f"model.optimiser: {part.target} must take the parameters and return a torch Optimizer."
+        )
+    return optimiser
+
+
+def _own_rate(name: str, weight: Tensor, recipe: Learning) -> float | None:
+    """The learning rate of a weight that does not start from scratch."""
+    if isinstance(recipe, PretrainedRecipe) and name.startswith("encoder."):
+        return recipe.encoder_learning_rate
+    if isinstance(recipe, NetworkRecipe) and name.startswith("embedding.") and "layer_weights" not in name:
+        return recipe.embedding_learning_rate
+    if name.startswith(
+        "front_end."
+    ):  # a bank of filters is tiny, and steps of the usual size would wipe it out
+        return recipe.learning_rate * min(weight.detach().abs().mean().item() or 1, 1)
+    return None
 
 
 def orthogonalised(update: Tensor) -> Tensor:
@@ -58,6 +81,12 @@ def orthogonalised(update: Tensor) -> Tensor:
 
 class Optimiser(torch.optim.AdamW):
     """Groups marked `orthogonal` follow Muon, the others AdamW."""
+
+    def __init__(self, params: Any, lr: float, weight_decay: float, amsgrad: bool, fused: bool) -> None:
+        super().__init__(params, lr, weight_decay=weight_decay, amsgrad=amsgrad, fused=fused)
+        self._step_supports_amp_scaling = (
+            False  # Muon needs gradients that are unscaled already, as does clipping
+        )
 
     @cached_property
     def _directions(self) -> list[Replayed[list[Tensor]]]:
@@ -81,7 +110,8 @@ class Optimiser(torch.optim.AdamW):
         for weight in weights:
             if not self.state[weight]:
                 self.state[weight] = {"step": torch.zeros(()), "momentum": torch.zeros_like(weight)}
-        gradients, momenta = [w.grad for w in weights], [self.state[w]["momentum"] for w in weights]
+        gradients = [torch.zeros_like(w) if w.grad is None else w.grad for w in weights]
+        momenta = [self.state[w]["momentum"] for w in weights]
         torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
         ahead = torch._foreach_lerp(gradients, momenta, MOMENTUM)
         torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])

@@ -5,10 +5,10 @@ from typing import Literal
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, layer_norm
+from torch.nn.functional import interpolate
 
 from earmark.neural.head import Head, Network
-from earmark.neural.pretrained_families import FAMILIES, HOP, RATE, AnyShape, Family
+from earmark.neural.pretrained_families import FAMILIES, HOP, RATE, AnyShape, Family, mixed_layers
 from earmark.neural.pretrained_import import download
 from earmark.settings import Settings
 
@@ -28,24 +28,28 @@ class PretrainedSettings(Settings):
 
 
 class PretrainedNetwork(Network):
-    """The head learns which of the encoder's layers to listen to: those of a speech model's middle serve best."""
+    """The head learns which of the encoder's layers to use."""
 
     encoder: Family
 
     def __init__(self, settings: PretrainedSettings, classes: int) -> None:
         super().__init__()
-        self.settings, shape = settings, settings.architecture
-        self.set_frames(RATE, HOP, shape.time_pooling, settings.window)
-        family: Family = FAMILIES[settings.encoder.kind](settings.encoder, self.window * shape.time_pooling)
-        self.encoder = family.requires_grad_(not shape.frozen)
+        self.settings, architecture = settings, settings.architecture
+        self.set_frames(RATE, HOP, architecture.time_pooling, settings.window)
+        family: Family = FAMILIES[settings.encoder.kind](
+            settings.encoder, self.window * architecture.time_pooling
+        )
+        self.encoder = family.requires_grad_(not architecture.frozen)
         self.layer_weights = nn.Parameter(torch.zeros(settings.encoder.layers + 1))
-        self.projection = nn.Linear(settings.encoder.size, shape.size)
-        self.add_head(shape, shape.size, shape.size, classes)
+        self.projection = nn.Linear(settings.encoder.size, architecture.size)
+        self.add_head(architecture, architecture.size, architecture.size, classes)
 
     @classmethod
-    def downloaded(cls, shape: PretrainedArchitecture, window: float, classes: int) -> "PretrainedNetwork":
-        encoder, weights = download(shape.name)
-        fields = {"architecture": shape, "window": window, "encoder": encoder}
+    def downloaded(
+        cls, architecture: PretrainedArchitecture, window: float, classes: int
+    ) -> "PretrainedNetwork":
+        encoder, weights = download(architecture.name, "model.name")
+        fields = {"architecture": architecture, "window": window, "encoder": encoder}
         network = cls(PretrainedSettings.model_validate({"kind": "pretrained", **fields}), classes)
         network.encoder.adopt(weights)
         return network
@@ -54,14 +58,8 @@ class PretrainedNetwork(Network):
         with torch.autocast(waveforms.device.type, enabled=False):
             return self.encoder.frontend(waveforms)
 
-    def encode(self, bands: Tensor, heard: Tensor) -> Tensor:
-        # The encoder always hears a whole window, as its position embeddings require.
-        layers = self.encoder(bands)
-        weights = self.layer_weights.softmax(0)
-        mixed = sum(
-            weight * layer_norm(layer, layer.shape[-1:])
-            for weight, layer in zip(weights, layers, strict=True)
-        )
-        features = self.projection(mixed).transpose(1, 2)
+    def encode(self, bands: Tensor, valid: Tensor) -> Tensor:
+        # The encoder always gets a whole window, as its position embeddings require.
+        features = self.projection(mixed_layers(self.encoder(bands), self.layer_weights)).transpose(1, 2)
         mode = "area" if features.shape[2] > self.window else "linear"
-        return interpolate(features, self.window, mode=mode).transpose(1, 2)[:, : heard.shape[1]]
+        return interpolate(features, self.window, mode=mode).transpose(1, 2)[:, : valid.shape[1]]

@@ -33,6 +33,9 @@ class AstShape(TransformerShape):
     bands: Count
     patch: Count
     strides: tuple[Count, Count]  # bands, frames
+    # Of the log-mel bands that it was trained on. These are AudioSet's.
+    mean: float = -4.2677393
+    deviation: float = Field(4.5689974, gt=0)
 
 
 class WhisperShape(TransformerShape):
@@ -57,6 +60,8 @@ class Convolution(nn.Conv1d):
 
 
 class Family(nn.Module, ABC):
+    steps: int  # in its output for the whole window
+
     def __init__(self, shape: TransformerShape, frames: int) -> None:
         super().__init__()
         self.frames, self.transformer = frames, Transformer(shape)
@@ -75,9 +80,13 @@ class Family(nn.Module, ABC):
         self.load_state_dict(weights)
 
 
-class Ast(Family):
-    MEAN, DEVIATION = -4.2677393, 4.5689974  # of AudioSet's log-mel bands, as AST was trained
+def mixed_layers(layers: list[Tensor], weights: Tensor) -> Tensor:
+    """A weighted mean of a family's layers: those of a speech model's middle serve best."""
+    shares = zip(weights.softmax(0), layers, strict=True)
+    return sum(share * layer_norm(layer, layer.shape[-1:]) for share, layer in shares)  # type: ignore[return-value]
 
+
+class Ast(Family):
     def __init__(self, shape: AstShape, frames: int) -> None:
         super().__init__(shape, frames)
         self.shape, self.steps = shape, -(-frames // shape.strides[1])
@@ -100,7 +109,7 @@ class Ast(Family):
         patch, strides = self.shape.patch, self.shape.strides
         margin = patch - strides[1]  # centres each patch on the frames that it stands for
         after = self.steps * strides[1] - bands.shape[1] + margin - margin // 2
-        image = pad((bands.mT * NEPERS - self.MEAN) / (2 * self.DEVIATION), (margin // 2, after))
+        image = pad((bands.mT * NEPERS - self.shape.mean) / (2 * self.shape.deviation), (margin // 2, after))
         patches = image.unfold(1, patch, strides[0]).unfold(2, patch, strides[1]).flatten(3).flatten(1, 2)
         x = torch.cat([self.tokens.expand(len(bands), -1, -1), self.patches(patches) + self.positions], 1)
         return [layer[:, 2:].unflatten(1, (self.rows, -1)).mean(1) for layer in self.transformer(x)]
@@ -109,7 +118,7 @@ class Ast(Family):
 class Whisper(Family):
     def __init__(self, shape: WhisperShape, frames: int) -> None:
         if frames > 2 * shape.most_steps:
-            raise InputError(f"This encoder hears {shape.most_steps / 50:g} s at most. Lower batch.seconds.")
+            raise InputError(f"This encoder takes {shape.most_steps / 50:g} s at most. Lower batch.seconds.")
         super().__init__(shape, frames)
         bands: dict[str, Any] = {"bands": shape.bands, "low": 0, "high": RATE / 2, "floor": -100}
         self.log_mel = LogMel(
@@ -117,7 +126,8 @@ class Whisper(Family):
         )
         self.first = Convolution(shape.bands, shape.size, 3, padding=1)
         self.second = Convolution(shape.size, shape.size, 3, stride=2, padding=1)
-        self.positions = nn.Parameter(torch.empty(-(-frames // 2), shape.size))
+        self.steps = -(-frames // 2)
+        self.positions = nn.Parameter(torch.empty(self.steps, shape.size))
 
     def adopt(self, weights: dict[str, Tensor]) -> None:
         front = self.log_mel.state_dict(prefix="log_mel.")
@@ -139,7 +149,7 @@ class ChannelNorm(nn.LayerNorm):
 
 
 class Wav2Vec2(Family):
-    """It hears the samples themselves, so its "bands" are each frame's samples."""
+    """It takes the samples themselves, so its "bands" are each frame's samples."""
 
     def __init__(self, shape: Wav2Vec2Shape, frames: int) -> None:
         super().__init__(shape, frames)
@@ -151,6 +161,7 @@ class Wav2Vec2(Family):
             else:
                 self.norms.append(nn.Identity() if self.norms else nn.GroupNorm(size, size))
             channels = size
+        self.steps = frames * HOP // math.prod(stride for _, _, stride in shape.convolutions)
         self.norm, self.projection = nn.LayerNorm(channels, shape.eps), Linear(channels, shape.size)
         kernel, groups = shape.position_kernel, shape.position_groups
         self.positions = Convolution(shape.size, shape.size, kernel, padding=kernel // 2, groups=groups)

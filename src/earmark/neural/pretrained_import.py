@@ -3,7 +3,9 @@
 Only training needs transformers. A stored detector neither waits for its import nor depends on its weights' names.
 """
 
+import json
 from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,12 +14,11 @@ from torch import Tensor, nn
 
 from earmark.errors import InputError
 from earmark.neural.pretrained_families import AnyShape
-from earmark.neural.transformer import TransformerShape
 
 Imported = tuple[dict[str, Any], dict[str, Tensor]]  # a shape's fields, and its weights
 
 
-def download(name: str) -> tuple[TransformerShape, dict[str, Tensor]]:
+def download(name: str, setting: str) -> tuple[AnyShape, dict[str, Tensor]]:
     """An encoder, by its name on the hub or its folder."""
     try:
         import transformers
@@ -35,8 +36,11 @@ def download(name: str) -> tuple[TransformerShape, dict[str, Tensor]]:
         if getattr(config, "adapter_attn_dim", None):
             raise ValueError("it has adapters inside its layers")
         model = transformers.AutoModel.from_pretrained(name, trust_remote_code=False, dtype=torch.float32)
+        preprocessing = transformers.utils.cached_file(
+            name, "preprocessor_config.json", _raise_exceptions_for_missing_entries=False
+        )
     except (OSError, ValueError) as error:
-        raise InputError(f"model.name={name} cannot be used: {str(error).splitlines()[0]}") from None
+        raise InputError(f"{setting}={name} cannot be used: {str(error).splitlines()[0]}") from None
     with torch.no_grad():
         shape, weights = READERS[config.model_type](model, config)
     shape |= {
@@ -44,12 +48,22 @@ def download(name: str) -> tuple[TransformerShape, dict[str, Tensor]]:
         "size": config.hidden_size,
         "heads": config.num_attention_heads,
     }
+    if shape["kind"] == "ast" and preprocessing:
+        shape |= _normalisation(json.loads(Path(preprocessing).read_bytes()))
     shape["inner"] = len(weights["transformer.layers.0.widen.weight"])
     try:
         return TypeAdapter(AnyShape).validate_python(shape), weights
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(f"model.name={name} cannot be used: {first['loc'][1]}: {first['msg']}.") from None
+        raise InputError(f"{setting}={name} cannot be used: {first['loc'][1]}: {first['msg']}.") from None
+
+
+def _normalisation(preprocessing: dict[str, Any]) -> dict[str, float]:
+    """AST subtracts the mean and divides by twice the deviation, unless it is told not to."""
+    if not preprocessing.get("do_normalize", True):
+        return {"mean": 0, "deviation": 0.5}
+    names = {"mean": "mean", "deviation": "std"}
+    return {ours: preprocessing[theirs] for ours, theirs in names.items() if theirs in preprocessing}
 
 
 def _ast(model: Any, config: Any) -> Imported:

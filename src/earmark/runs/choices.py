@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from earmark.corpus.corpus import Corpus
+from earmark.machine import device_type
 from earmark.metrics.scoring import Scoring
 from earmark.neural.pretrained_families import HOP, RATE
 from earmark.runs.config import checked
-from earmark.runs.trainer import device_type
 
 FRAMES = (0.004, 0.064)  # seconds: the shortest and the longest output frame
 FRAMES_A_CLIP = 156.25  # 10 s of the longest frames

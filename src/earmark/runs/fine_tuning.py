@@ -6,6 +6,7 @@ from typing import Any
 from earmark.detector.detector import Single
 from earmark.detector.file import load
 from earmark.errors import InputError
+from earmark.features.log_mel import LogMel
 from earmark.formats.names import unify_labels
 from earmark.neural.head import Network
 from earmark.parts import Allowed
@@ -41,8 +42,9 @@ def take_over(network: Network, classes: tuple[str, ...], path: str, allow: Iter
     own = network.state_dict()
     spelling = unify_labels(known + classes)
     rows = {spelling[name]: row for row, name in enumerate(known)}
-    # A front end has nothing learned, and follows this run's hop and window.
-    weights = {key: value for key, value in source.state_dict().items() if "log_mel." not in key}
+    # A log-mel front end has nothing learned, and follows this run's hop and window.
+    fixed = tuple(f"{name}." for name, module in network.named_modules() if isinstance(module, LogMel))
+    weights = {key: value for key, value in source.state_dict().items() if not key.startswith(fixed)}
     for key in ("head.weight", "head.bias"):
         if own[key].shape[1:] == weights[key].shape[1:]:
             theirs, weights[key] = weights[key], own[key].clone()
@@ -50,7 +52,7 @@ def take_over(network: Network, classes: tuple[str, ...], path: str, allow: Iter
                 if spelling[name] in rows:
                     weights[key][row] = theirs[rows[spelling[name]]]
     for key in {*weights, *own}:
-        if "log_mel." not in key and (
+        if not key.startswith(fixed) and (
             key not in own or key not in weights or own[key].shape != weights[key].shape
         ):
             raise InputError(

@@ -8,13 +8,10 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-import torch
-from pytorch_lightning import seed_everything
 from pytorch_lightning.utilities import rank_zero_only
 
 from earmark.corpus.checks import summary
 from earmark.corpus.corpus import Corpus
-from earmark.data.datamodule import SoundDataModule, Unlabelled
 from earmark.detector.file import load
 from earmark.errors import InputError
 from earmark.fusion.members import FUSION_FOLDER, find_members
@@ -24,23 +21,14 @@ from earmark.runs.choices import resolve
 from earmark.runs.claiming import claimed, continued, from_earlier_release, has_results, require_same_run
 from earmark.runs.config import LoggerConfig, TrainConfig, checked, read_corpus
 from earmark.runs.data_record import DataRecord
+from earmark.runs.fitting import fit
 from earmark.runs.fusing import fuse_runs
 from earmark.runs.leaks import for_fine_tuning, inheriting, require_unseen_validation
 from earmark.runs.loggers import run_logger
 from earmark.runs.request import Request, Run
 from earmark.runs.results import publish, rebuild_report
-from earmark.runs.run_folder import CHECKPOINT
-from earmark.runs.trainer import make_trainer
 from earmark.runs.wandb_run import wandb_run
-from earmark.training.base import DetectorModule
-from earmark.training.forest_module import ForestModule
-from earmark.training.network_module import NetworkModule
 
-MODULES: dict[str, type[DetectorModule]] = {
-    "network": NetworkModule,
-    "pretrained": NetworkModule,
-    "forest": ForestModule,
-}
 LIGHTNING = ("pytorch_lightning", "lightning_fabric")
 log = logging.getLogger(__name__)
 
@@ -82,30 +70,14 @@ def train(request: Request, folder: Path, group: str | None = None) -> Run:
 def _fit(config: TrainConfig, corpus: Corpus, folder: Path, group: str | None) -> None:
     first_rank = rank() == 0
     with run_logger(config.logger, config.model_dump(mode="json"), folder, group, first_rank) as book:
-        seed_everything(config.seed, verbose=False)
-        module = MODULES[config.model.kind](config, corpus.classes)
-        data = _data(corpus, config)
-        module.prepare(data)
-        data.epoch_ends = module.epoch_ends()
-        trainer = make_trainer(module, config.trainer, folder, book.lightning())
-        checkpoint = folder / CHECKPOINT if (folder / CHECKPOINT).exists() else None
         try:
-            trainer.fit(module, data, ckpt_path=checkpoint, weights_only=True)
-        except (KeyboardInterrupt, SystemExit):  # Lightning turns Ctrl-C and SIGTERM into the latter
+            result = fit(config, corpus, folder, book.lightning())
+        except KeyboardInterrupt:
             resume = shlex.quote(f'resume="{folder}"')
             log.info(f"Stopped. To go on from the last checkpoint: earmark train {resume}")
-            raise KeyboardInterrupt from None  # after SIGTERM, Lightning would exit as if all were well
-        if not first_rank:
-            return
-        module.to(trainer.strategy.root_device)
-        with torch.compiler.set_stance("force_eager"):  # each length would compile anew
-            publish(module.conclude(data), corpus, config, folder, book)
-
-
-def _data(corpus: Corpus, config: TrainConfig) -> SoundDataModule:
-    rate, augmentations = config.features.sample_rate, list(config.augmentation.values())
-    unlabelled: Unlabelled = "cropped" if config.taught else "stored" if config.pseudo_labels else "unused"
-    return SoundDataModule(corpus, rate, config.batch, augmentations, config.seed, unlabelled)
+            raise
+        if result:
+            publish(result, corpus, config, folder, book)
 
 
 def _plan(request: Request, folder: Path, in_sweep: bool) -> tuple[TrainConfig, DataRecord]:

@@ -1,94 +1,100 @@
 """Lightning's Trainer, set up for the machine."""
 
 import multiprocessing
+from inspect import signature
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import torch
-from pytorch_lightning import Trainer
+from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint, ProgressBar
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins import TorchCheckpointIO
-from pytorch_lightning.plugins.environments import (
-    LightningEnvironment,
-    SLURMEnvironment,
-    TorchElasticEnvironment,
-)
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from tqdm import tqdm
 
-from earmark.errors import InputError
+from earmark.errors import InputError, did_you_mean
 from earmark.formats.atomic import atomic
-from earmark.runs.config import TrainerSettings
+from earmark.machine import device_type, has_bfloat16, launched_as_ranks
+from earmark.parts import built
+from earmark.runs.run_folder import CURVES
 from earmark.training.base import DetectorModule
 from earmark.training.curves import Curves
+from earmark.training.hyperparameters import TrainerSettings
 
 LOG_EVERY = 20  # steps; each log makes the host wait for the device
+FIXED = {"reload_dataloaders_every_n_epochs": 1, "use_distributed_sampler": False}
+ELSEWHERE = {"callbacks": "add each as +callbacks.NAME={_target_:...}", "logger": "choose it with logger=..."}
 
 
-def device_type(accelerator: str) -> str:
-    if accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available():
-        return "cuda"
-    if accelerator in ("auto", "gpu", "mps") and torch.backends.mps.is_available():
-        return "mps"
-    if accelerator not in ("auto", "cpu"):
-        raise InputError(f"trainer.accelerator={accelerator}: there is no such device here. Use cpu or auto.")
-    return "cpu"
-
-
-def has_bfloat16(device: str) -> bool:
-    """Whether the hardware computes in bfloat16. Emulated, it is slower than float32."""
-    if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
-def launched_as_ranks() -> bool:
-    """Whether Slurm or torchrun has started one process for each device."""
-    return TorchElasticEnvironment.detect() or (
-        SLURMEnvironment.detect() and SLURMEnvironment().world_size() > 1
-    )
-
-
-def make_trainer(module: DetectorModule, settings: TrainerSettings, folder: Path, logger: Logger) -> Trainer:
+def make_trainer(
+    module: DetectorModule, settings: TrainerSettings, callbacks: list[Callback], folder: Path, logger: Logger
+) -> Trainer:
+    """`callbacks` come before Earmark's own, and the user's arguments of the Trainer replace Earmark's."""
+    own = _arguments(settings, module)
     device = device_type(settings.accelerator)
     precision = settings.precision
     if precision == "auto":
         precision = "bf16-mixed" if has_bfloat16(device) else "32-true"
-    plugins: list[Any] = [_WholeCheckpoints()]
+    extra = own.pop("plugins", [])
+    plugins: list[Any] = [_WholeCheckpoints(), *(extra if isinstance(extra, list) else [extra])]
     strategy = "ddp"
     if not launched_as_ranks():
         if settings.num_nodes > 1:
-            raise InputError("trainer.num_nodes needs one process for each device, from Slurm or torchrun.")
+            raise InputError("trainer.num_nodes needs one process for each device, from srun or torchrun.")
         # Under plain "ddp" each new rank would run the whole command again, sweep and all.
         several = len(settings.devices) > 1 if isinstance(settings.devices, list) else settings.devices != 1
         strategy = "ddp_spawn" if several else "auto"
         plugins.append(LightningEnvironment())
         if several:
             multiprocessing.set_start_method("spawn", force=True)  # new ranks do not know joblib's own method
-    checkpoint = ModelCheckpoint(
-        folder / "checkpoints", "last", save_on_train_epoch_end=True, enable_version_counter=False
-    )
-    return Trainer(
-        accelerator=device,
-        devices=settings.devices,
-        num_nodes=settings.num_nodes,
-        strategy=strategy,
-        precision=precision,
-        plugins=plugins,
-        max_steps=module.epoch_ends()[-1],
-        max_epochs=-1,
-        reload_dataloaders_every_n_epochs=1,
-        use_distributed_sampler=False,
-        num_sanity_val_steps=0,
-        logger=logger,
-        log_every_n_steps=min(LOG_EVERY, module.epoch_ends()[0]),
-        callbacks=[*module.callbacks(folder), Curves(folder), checkpoint, *[_Progress()] * settings.progress],
-        enable_progress_bar=settings.progress,
-        enable_model_summary=False,
-        default_root_dir=folder,
-        benchmark=device == "cuda",
-    )
+    if strategy != "auto" and module.config.parts:
+        strategy += "_find_unused_parameters_true"
+    progress = own.pop("enable_progress_bar", settings.progress)
+    callbacks = [*callbacks, Curves(folder / CURVES)]
+    if progress and not any(isinstance(callback, ProgressBar) for callback in callbacks):
+        callbacks.append(_Progress())
+    if own.get("enable_checkpointing", True):
+        last = ModelCheckpoint(
+            folder / "checkpoints", "last", save_on_train_epoch_end=True, enable_version_counter=False
+        )
+        callbacks.append(last)
+    ours = {
+        "accelerator": device,
+        "devices": settings.devices,
+        "num_nodes": settings.num_nodes,
+        "strategy": strategy,
+        "precision": precision,
+        "plugins": plugins,
+        "max_steps": module.epoch_ends()[-1],
+        "max_epochs": -1,
+        "num_sanity_val_steps": 0,
+        "logger": logger,
+        "log_every_n_steps": min(LOG_EVERY, module.epoch_ends()[0]),
+        "callbacks": callbacks,
+        "enable_progress_bar": any(isinstance(callback, ProgressBar) for callback in callbacks),
+        "enable_model_summary": False,
+        "default_root_dir": folder,
+        "benchmark": device == "cuda" and not own.get("deterministic"),
+    }
+    try:
+        return Trainer(**ours | own | FIXED)
+    except (MisconfigurationException, TypeError, ValueError) as error:
+        raise InputError(f"trainer: {error}") from None
+
+
+def _arguments(settings: TrainerSettings, module: DetectorModule) -> dict[str, Any]:
+    known = {*signature(Trainer).parameters, *TrainerSettings.model_fields}
+    for key in settings.arguments:
+        if key not in known:
+            raise InputError(f"Nothing reads trainer.{key}. {did_you_mean(key, sorted(known), 'trainer.')}")
+        if key in FIXED or key in ELSEWHERE:
+            reason = ELSEWHERE.get(key, "Earmark's batches and resuming depend on it")
+            raise InputError(f"trainer.{key} cannot be set: {reason}.")
+    idle = () if module.automatic_optimization else ("accumulate_grad_batches", "gradient_clip")
+    return {key: built(value) for key, value in settings.arguments.items() if not key.startswith(idle)}
 
 
 class _WholeCheckpoints(TorchCheckpointIO):
@@ -102,6 +108,7 @@ class _Progress(ProgressBar):
     """One bar for the whole run, so that the time left is the run's and not an epoch's."""
 
     shown = True
+    bar: Any = tqdm(disable=True)  # until training starts
 
     def disable(self) -> None:
         self.shown = False
@@ -124,7 +131,7 @@ class _Progress(ProgressBar):
         shown = {
             name.split("/")[1]: float(v)
             for name, v in trainer.callback_metrics.items()
-            if name.endswith(("loss", "event_f1_macro"))
+            if name.endswith(("train/loss", "event_f1_macro"))
         }
         self.bar.set_postfix(shown)
 

@@ -7,35 +7,39 @@ from typing import Any
 import torch
 from pytorch_lightning import Callback, LightningModule
 
-from earmark.data.datamodule import SoundDataModule
 from earmark.detector.predictions import FitResult
 from earmark.errors import InputError
-from earmark.runs.config import TrainConfig
+from earmark.training.hyperparameters import Hyperparameters
+from earmark.training.run_data import RunData
 
 
 class DetectorModule(LightningModule, ABC):
     """Its state_dict is all that comes back from other processes, so `conclude` may rely on nothing else."""
 
-    def __init__(self, config: TrainConfig, classes: tuple[str, ...]) -> None:
+    def __init__(self, config: Hyperparameters, classes: tuple[str, ...]) -> None:
         super().__init__()
         self.config, self.classes = config, classes
 
     @property
-    def data(self) -> SoundDataModule:
+    def data(self) -> RunData:
         return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    @property
+    @abstractmethod
+    def sample_rate(self) -> int: ...
 
     @abstractmethod
     def epoch_ends(self) -> list[int]:
         """The steps after which a checkpoint is saved. The last one ends training."""
 
     @abstractmethod
-    def conclude(self, data: SoundDataModule) -> FitResult:
+    def conclude(self, data: RunData) -> FitResult:
         """Tune what is left to tune. Runs once, in the main process, on the training device."""
 
-    def prepare(self, data: SoundDataModule) -> None:
+    def prepare(self, data: RunData) -> None:
         """Refuse the data or take its measure, before any other process starts or a checkpoint loads."""
 
-    def callbacks(self, folder: Path) -> list[Callback]:
+    def callbacks(self, data: RunData, folder: Path) -> list[Callback]:
         return []
 
     def gathered(self, mine: Any) -> list[Any]:

@@ -14,7 +14,6 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from earmark.data.datamodule import SoundDataModule
 from earmark.detector.detector import Outputs, Single
 from earmark.detector.predictions import CROSS_FITTED, TUNED, FitResult, Predictions, held_out
 from earmark.errors import InputError
@@ -28,9 +27,10 @@ from earmark.forest.peak_search import PeakDecoding
 from earmark.forest.peaks import LONGEST, PeakDecoder
 from earmark.forest.recipe import ForestRecipe
 from earmark.forest.segments import ALONE, Segments
-from earmark.runs.config import TrainConfig
-from earmark.runs.trainer import device_type
+from earmark.machine import device_type
 from earmark.training.base import DetectorModule
+from earmark.training.hyperparameters import Hyperparameters
+from earmark.training.run_data import RunData
 
 CLASSES_A_STEP = {"cpu": 4, "cuda": 16}  # for each device
 SEGMENTS_AT_ONCE = {"cpu": 2**21, "cuda": 2**25}  # summed over the trees that grow together
@@ -43,12 +43,12 @@ log = logging.getLogger(__name__)
 class ForestModule(DetectorModule):
     choices: Tensor  # (classes, subsets, 4): see Development.search
 
-    def __init__(self, config: TrainConfig, classes: tuple[str, ...]) -> None:
+    def __init__(self, config: Hyperparameters, classes: tuple[str, ...], scene: str | None) -> None:
         super().__init__(config, classes)
         assert isinstance(config.model, ForestRecipe) and isinstance(config.decoding, PeakDecoding)
         assert isinstance(config.features, GammatoneSettings)
         self.recipe, self.decoding = config.model, config.decoding
-        settings = self.recipe.stored(config.features, getattr(config.data, "scene", None))
+        settings = self.recipe.stored(config.features, scene)
         try:
             self.forest, self.fold_forests = Forest(settings, len(classes)), nn.ModuleList()
         except ValueError as error:
@@ -56,26 +56,34 @@ class ForestModule(DetectorModule):
         # Lightning counts an optimiser's steps, and DDP wants a parameter.
         self.automatic_optimization, self.clock = False, nn.Parameter(torch.zeros(()))
 
-    def prepare(self, data: SoundDataModule) -> None:
+    def prepare(self, data: RunData) -> None:
         bank = data.bank
-        if not any(bank.events):
+        lengths: list[list[int]] = [[] for _ in self.classes]
+        for whole in bank.strong + [event for own in bank.isolated for event in own]:
+            for label, start, stop in bank.timelines[whole.source].hard(whole.start, whole.stop):
+                lengths[label].append(stop - start)
+        if not any(lengths):
             raise InputError(
                 "The forest learns from onsets and offsets, and this corpus has only tags to train on. "
                 "Add strong labels or isolated events, or choose a network: model=crnn."
             )
-        if untimed := [name for name, own in zip(self.classes, bank.events, strict=True) if not own]:
+        if untimed := [name for name, own in zip(self.classes, lengths, strict=True) if not own]:
             log.warning(f"The forest cannot learn classes that occur only as tags: {', '.join(untimed)}.")
         rng, longest = np.random.default_rng(self.config.seed), bank.sample_rate * FLOOR_SECONDS
         quiet = [bank.background.draw(rng).crop(longest, rng) for _ in range(64 * bool(bank.background))]
         self.forest.cepstra.floor_under([bank.store[source][start:stop] for source, start, stop in quiet])
         self.plan = Plan.of(data.corpus)
-        self.fold_forests.extend(deepcopy(self.forest) for _ in self.plan.unheard[1:])
+        self.fold_forests.extend(deepcopy(self.forest) for _ in self.plan.unseen[1:])
         self.register_buffer("choices", torch.zeros(len(self.classes), len(self.plan.subsets), 4))
         # At least a frame, since votes know no finer time.
-        samples = [max([self.forest.hop, *(event.length for event in own)]) for own in bank.events]
+        samples = [max([self.forest.hop, *own]) for own in lengths]
         self.longest = tuple(
             min(self.decoding.duration_limit * n / bank.sample_rate, LONGEST) for n in samples
         )
+
+    @property
+    def sample_rate(self) -> int:
+        return self.forest.sample_rate
 
     @property
     def forests(self) -> list[Forest]:
@@ -85,7 +93,12 @@ class ForestModule(DetectorModule):
     def segments(self) -> Segments:
         mix = next((a for a in self.data.augmentations if isinstance(a, OverlapMix)), ALONE)
         return Segments(
-            self.data, self.forest.cepstra, mix, self.config.trainer.progress and self.global_rank == 0
+            self.data.bank,
+            self.data.mixer,
+            self.forest.cepstra,
+            mix,
+            self.config.seed,
+            self.config.trainer.progress and self.global_rank == 0,
         )
 
     @cached_property
@@ -122,8 +135,8 @@ class ForestModule(DetectorModule):
             return []
         segments, development, recipe = self.segments, self.development, self.recipe
         grown = []
-        for unheard in self.plan.unheard:
-            examples = [segments.examples(label, unheard) for label in labels]
+        for unseen in self.plan.unseen:
+            examples = [segments.examples(label, unseen) for label in labels]
             tests = torch.cat(list(self.grow(labels, examples))).split(recipe.trees)
             grown.append(_threaded(lambda *own: calibrate(segments.features, *own), examples, tests))
 
@@ -158,7 +171,7 @@ class ForestModule(DetectorModule):
     def on_train_end(self) -> None:
         vars(self).pop("segments", None)
 
-    def conclude(self, data: SoundDataModule) -> FitResult:
+    def conclude(self, data: RunData) -> FitResult:
         forest, plan, choices = self.forest, self.plan, self.choices.cpu().numpy()
         forest.alpha.copy_(self.choices[:, 0, 0])
         forest.scale.copy_(self.choices[:, 0, 2:].T)
@@ -174,8 +187,8 @@ class ForestModule(DetectorModule):
             return {forest: np.stack([development.votes(number, t, c[:1])[0].T / c[2:] for t, c in own], -1)}
 
         def predictions(subsets: np.ndarray, method: str) -> Predictions:
-            heard = _threaded(outputs, range(len(subsets)), subsets)
-            return Predictions.of(plan.part, heard, [detectors[subset] for subset in subsets], method)
+            voted = _threaded(outputs, range(len(subsets)), subsets)
+            return Predictions.of(plan.part, voted, [detectors[subset] for subset in subsets], method)
 
         columns = {"alpha": choices[:, 0, 0].astype(float).round(6), "longest": np.round(self.longest, 3)}
         betas = ["off" if beta is None else beta for beta in self._decoder(choices[:, 0, 1]).beta]

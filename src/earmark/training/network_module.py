@@ -1,5 +1,6 @@
 """The LightningModule of every network."""
 
+import logging
 import math
 from collections.abc import Callable
 from copy import deepcopy
@@ -7,54 +8,67 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from pytorch_lightning import Callback
 from torch import Tensor
 from torch.optim.lr_scheduler import LambdaLR
 
-from earmark.corpus.corpus import reference
 from earmark.corpus.split import subsets
-from earmark.data.datamodule import SoundDataModule
-from earmark.data.distortions import Distortion
-from earmark.data.mixer import Batch
+from earmark.data.batch import Batch
 from earmark.decoding.tuning import Decoding
 from earmark.detector.detector import Single
+from earmark.detector.migrations import migrated_weights
 from earmark.detector.outputs import part_outputs
-from earmark.detector.predictions import HELD_OUT, FitResult, Predictions, held_out, tuning_set
+from earmark.detector.predictions import FitResult, held_out, tuning_set
 from earmark.errors import InputError
-from earmark.events import COLUMNS
-from earmark.metrics.evaluate import score
+from earmark.machine import can_compile
 from earmark.neural import teacher
 from earmark.neural.cuda_graphs import Replayed
 from earmark.neural.head import Network
-from earmark.neural.network import Architecture, MelNetwork, NetworkSettings
-from earmark.neural.objective import Objective, TrainingBatch
+from earmark.neural.network import MelNetwork
+from earmark.neural.objective import Criterion, Objective, TrainingBatch
 from earmark.neural.optimiser import optimiser_for, rate_factor
-from earmark.neural.pretrained import PretrainedArchitecture, PretrainedNetwork
-from earmark.neural.pretrained_families import Wav2Vec2
-from earmark.runs.config import NetworkRecipe, PretrainedRecipe, TrainConfig
-from earmark.runs.fine_tuning import take_over
+from earmark.neural.recipe import NetworkRecipe, PretrainedRecipe
 from earmark.training.base import DetectorModule
+from earmark.training.curves import learning_rate
+from earmark.training.hyperparameters import Hyperparameters
 from earmark.training.pseudo_labels import TaggingThenDetection
-from earmark.windows import outputs_of
+from earmark.training.run_data import RunData
+from earmark.training.tag_windows import TagWindows
+from earmark.training.untrained import untrained
+from earmark.training.validation import DIVERGED, Validation, curves
 
 STANDARDISING_CLIPS = 256
 COMPILING_PAYS = 1500  # steps
-CURVES = ("event_f1_macro", "segment_f1_macro", "segment_er", "tagging_f1_macro")
+# The Trainer's arguments that leave the passes and their gradients alone, so that these can still be replayed.
+BYSTANDERS = {"max_time", "log_every_n_steps", "check_val_every_n_epoch", "limit_val_batches"}
+log = logging.getLogger(__name__)
 
 
 class NetworkModule(DetectorModule):
-    def __init__(self, config: TrainConfig, classes: tuple[str, ...]) -> None:
+    """`start` gives a new network its first weights, in fine-tuning."""
+
+    def __init__(
+        self,
+        config: Hyperparameters,
+        classes: tuple[str, ...],
+        start: Callable[[Network], None] | None = None,
+    ) -> None:
         super().__init__(config, classes)
         assert isinstance(config.model, NetworkRecipe | PretrainedRecipe)
         assert isinstance(config.decoding, Decoding)
-        self.recipe, self.decoding = config.model, config.decoding
-        self.automatic_optimization = False  # so that both passes can be replayed as one
+        self.recipe, self.decoding, self.start = config.model, config.decoding, start
         self.network = self.fresh_network()
         self.teacher = deepcopy(self.network).requires_grad_(False) if config.teacher else None
+        self.criterion = Criterion(self.recipe.loss_part, len(classes))
         self.decoder = config.decoding.untuned(classes, self.network.hop / self.network.sample_rate)
         self.tagger_steps = config.pseudo_labels.tagger_steps if config.pseudo_labels else 0
+        self.replayed: Replayed[Tensor] | None = None
+        self.validation: Validation | None = None
+
+    @property
+    def sample_rate(self) -> int:
+        return self.network.sample_rate
 
     @property
     def final(self) -> Network:
@@ -62,32 +76,17 @@ class NetworkModule(DetectorModule):
         return self.teacher or self.network
 
     def fresh_network(self) -> Network:
-        config, classes = self.config, len(self.classes)
-        shape = Architecture if isinstance(self.recipe, Architecture) else PretrainedArchitecture
-        architecture = shape(**self.recipe.model_dump(include=set(shape.model_fields)))
-        network: Network
-        if isinstance(architecture, Architecture):
-            fields = {
-                "features": config.features,
-                "architecture": architecture,
-                "window": config.batch.seconds,
-            }
-            network = MelNetwork(NetworkSettings.model_validate({"kind": "network", **fields}), classes)
-        else:
-            network = PretrainedNetwork.downloaded(architecture, config.batch.seconds, classes)
-            if isinstance(network.encoder, Wav2Vec2) and any(
-                isinstance(a, Distortion) for a in config.augmentation.values()
-            ):
-                raise InputError(
-                    "wav2vec2 has no spectrogram to distort. Use 'augmentation=[event_mix,background_mix]'."
-                )
-        torch.nn.init.constant_(network.head.bias, math.log(self.recipe.prior / (1 - self.recipe.prior)))
-        if config.init_from:
-            take_over(network, self.classes, config.init_from)
+        network = untrained(self.config, len(self.classes))
+        if self.start:
+            self.start(network)
         return network
 
-    def callbacks(self, folder: Path) -> list[Callback]:
-        return [TaggingThenDetection(self.config.pseudo_labels, folder)] if self.config.pseudo_labels else []
+    def callbacks(self, data: RunData, folder: Path) -> list[Callback]:
+        windows, pseudo_labels = data.crops.tag_windows, self.config.pseudo_labels
+        return [
+            *([TagWindows(windows)] if windows else []),
+            *([TaggingThenDetection(pseudo_labels, folder)] if pseudo_labels else []),
+        ]
 
     def epoch_ends(self) -> list[int]:
         stages = (0, self.tagger_steps), (self.tagger_steps, self.config.trainer.max_steps)
@@ -100,8 +99,9 @@ class NetworkModule(DetectorModule):
         return sorted(ends - {0})
 
     def configure_optimizers(self) -> Any:
-        optimiser = optimiser_for(self.network, self.recipe)
-        return [optimiser], [LambdaLR(optimiser, lambda step: rate_factor(self.recipe, *self.progress(step)))]
+        optimiser = optimiser_for(self.network, self.criterion, self.recipe)
+        schedule = LambdaLR(optimiser, lambda step: rate_factor(self.recipe, *self.progress(step)))
+        return [optimiser], [{"scheduler": schedule, "interval": "step"}]
 
     def progress(self, step: int) -> tuple[int, int]:
         """The step within its stage, and the stage's steps. After a tagger, the detector starts over."""
@@ -109,95 +109,124 @@ class NetworkModule(DetectorModule):
             return step, self.tagger_steps
         return step - self.tagger_steps, self.config.trainer.max_steps
 
-    def prepare(self, data: SoundDataModule) -> None:
+    @torch.no_grad()
+    def prepare(self, data: RunData) -> None:
         network, rng, views = self.network, np.random.default_rng(self.config.seed), []
-        if not isinstance(network, MelNetwork) or self.config.init_from:
+        if not isinstance(network, MelNetwork) or self.start:
             return
         batches = math.ceil(STANDARDISING_CLIPS / self.config.batch.size)
         for _ in range(min(batches, self.config.trainer.max_steps)):
             batch = data.mixer(data.crops.draw(rng, augment=False))
             bands = network.frontend(network.whole_frames(batch.waveforms))
-            heard = torch.arange(bands.shape[1]) * network.feature_hop < batch.filled[:, None]
-            views.append(network.views(bands, heard[:, :: self.recipe.time_pooling])[heard])
+            valid = torch.arange(bands.shape[1]) * network.feature_hop < batch.filled[:, None]
+            views.append(network.views(bands, valid[:, :: self.recipe.time_pooling])[valid])
         network.standardise_on(torch.cat(views))
 
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
+        checkpoint["state_dict"] = migrated_weights(checkpoint["state_dict"])
+        # Format 1 counted its steps under manual optimisation.
+        progress = checkpoint["loops"]["fit_loop"]["epoch_loop.automatic_optimization.optim_progress"]
+        progress["optimizer"]["step"]["total"] = dict.fromkeys(
+            ("ready", "completed"), checkpoint["global_step"]
+        )
+
     def on_train_start(self) -> None:
+        config, data = self.config, self.data
+        teaching = self.teacher if config.taught and data.crops.has_untimed else None
         self.objective = Objective(
-            self.network,
-            self.teacher if self.config.taught and self.data.crops.has_untimed else None,
-            self.data.augmentations,
-            self.recipe.beta,
-            self.recipe.gap,
+            self.network, teaching, self.criterion, data.augmentations, self.recipe.gap
         )
-        choice = self.config.trainer.compile
-        # Between ranks, Python passes the gradients on. Replaying a pretrained encoder is untested.
-        recordable = choice and self.trainer.world_size == 1 and isinstance(self.network, MelNetwork)
-        self.gradients: Callable[..., Tensor] = (
-            Replayed(self.backpropagate) if recordable else self.backpropagate
-        )
-        if choice is True or (
-            choice == "auto" and self.device.type == "cuda" and self.trainer.max_steps >= COMPILING_PAYS
+        # Between ranks, Python passes the gradients on. Other people's code may branch, or wait for the device.
+        ours = isinstance(self.network, MelNetwork) and not self.network.embedding and not config.parts
+        choice, plain = config.trainer.compile, config.trainer.arguments.keys() <= BYSTANDERS
+        if (
+            choice
+            and ours
+            and plain
+            and self.trainer.world_size == 1
+            and config.trainer.precision != "16-mixed"
         ):
-            for network in {self.network, self.final}:
-                network.encoder.compile(dynamic=False)  # the recurrent layers are one cuDNN call already
+            self.replayed = Replayed(self.backpropagate)
+        pays = (
+            self.device.type == "cuda" and self.trainer.max_steps >= COMPILING_PAYS and not self.recipe.parts
+        )
+        if choice is True or (choice == "auto" and pays):
+            if can_compile(self.device):
+                for network in {self.network, self.final}:
+                    network.encoder.compile(dynamic=False)  # the recurrent layers are one cuDNN call already
+            else:
+                log.info("Training without torch.compile, which needs a compiler and, on a GPU, Triton.")
 
     def on_train_end(self) -> None:
-        del self.gradients  # a recording holds a step's memory
+        self.replayed = None  # a recording holds a step's memory
+        for network in (self.network, self.final):
+            network.encoder._compiled_call_impl = (
+                None  # detection takes many lengths, and each would compile anew
+            )
 
     def on_train_epoch_start(self) -> None:
         # So that a resumed run draws what the unbroken one would have.
         torch.manual_seed(hash((self.config.seed, self.global_rank, self.global_step)))
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
-        teaching, progress = self.config.teacher, self.progress(self.global_step)
-        exercise = self.objective.exercise(batch, teaching.trust(*progress) if teaching else 0)
-        loss = self.gradients(*exercise).clone()
-        with torch.autocast(self.device.type, enabled=False):
-            self.optimizers().step()  # type: ignore[union-attr]
-        self.lr_schedulers().step()  # type: ignore[union-attr]
-        if teaching:
-            teacher.follow(self.final, self.network, teaching.pace(*progress))
+        teaching = self.config.teacher
+        weight = teaching.consistency_weight(*self.progress(self.global_step)) if teaching else 0
+        given = self.objective.prepared(batch, weight)
+        loss = self.replayed(*given).clone() if self.replayed else self.objective.loss(given)
         self.log("train/loss", loss, batch_size=1)
+        if (self.global_step + 1) % self.trainer.log_every_n_steps == 0:  # sending a number stalls a GPU
+            self.log("train/learning_rate", learning_rate(self.trainer), batch_size=1)
         return loss
 
-    def backpropagate(self, *exercise: Tensor) -> Tensor:
+    def backpropagate(self, *given: Tensor) -> Tensor:
+        """Both passes, so that they can be replayed as one. Lightning is then left with the optimiser's step."""
         self.network.zero_grad()
-        loss = self.objective.loss(TrainingBatch(*exercise))
+        loss = self.objective.loss(TrainingBatch(*given))
         with torch.autocast(self.device.type, enabled=False):
-            self.manual_backward(loss)
+            loss.backward()
         return loss.detach()
+
+    def backward(self, loss: Tensor, *args: Any, **kwargs: Any) -> None:
+        if not self.replayed:
+            super().backward(loss, *args, **kwargs)
+
+    def optimizer_zero_grad(self, *args: Any, **kwargs: Any) -> None:
+        if not self.replayed:
+            super().optimizer_zero_grad(*args, **kwargs)
+
+    def optimizer_step(self, *args: Any, **kwargs: Any) -> None:
+        progress = self.progress(self.global_step)
+        super().optimizer_step(*args, **kwargs)
+        if self.config.teacher:
+            teacher.follow(self.final, self.network, self.config.teacher.ema_rate(*progress))
 
     def on_validation_model_zero_grad(self) -> None:
         """The gradients stay, since a replayed step writes to these very tensors."""
 
     def validation_step(self, numbers: Tensor, index: int) -> None:
-        data, detector = self.data, Single(self.final, self.decoder, self.classes)
-        tables = []
-        if part := tuple(data.corpus.validation[number] for number in numbers):
-            with torch.compiler.set_stance("force_eager"):  # lengths vary, and each would compile anew
-                heard = outputs_of(self.final, (data.validation[number].numpy() for number in numbers))
-                outputs = [{detector.model: recording} for recording in heard]
-            tables.append(Predictions.of(part, outputs, [detector] * len(part), HELD_OUT).events)
-        tables = [table for share in self.gathered(tables) for table in share]
-        durations = {recording.name: recording.duration for recording in data.corpus.validation}
-        scores = score(
-            reference(data.corpus.validation), pd.concat(tables)[COLUMNS], self.config.scoring, durations
-        )
-        curves = {f"validation/{name}": scores[name] for name in CURVES if scores[name] is not None}
-        self.log_dict(curves, batch_size=1, rank_zero_only=True)
+        mine = None
+        if len(numbers):
+            self.validation = self.validation or Validation(
+                self.data.validation, numbers.tolist(), self.final
+            )
+            mine = self.validation.share(
+                Single(self.final, self.decoder, self.classes), self.criterion, self.device
+            )
+        shares = [share for share in self.gathered(mine) if share]
+        self.log_dict(curves(shares, self.config.scoring), batch_size=1)
 
     def on_train_epoch_end(self) -> None:
         if not all(parameter.isfinite().all() for parameter in self.parameters()):
-            raise InputError("Training has diverged. Lower model.learning_rate.")
+            raise InputError(DIVERGED)
 
-    def conclude(self, data: SoundDataModule) -> FitResult:
+    def conclude(self, data: RunData) -> FitResult:
         network, part, decoding = self.final.eval(), data.corpus.validation, self.decoding
         detector = Single(network, self.decoder, self.classes)
         if not decoding.tuned or not any(recording.events for recording in part):
             return FitResult(detector, held_out(detector, part))
         outputs = part_outputs([network], part)
-        heard = tuning_set(
-            part, (o[network] for o in outputs), detector.hop, self.classes, self.config.scoring
-        )
-        decoders = decoding.tune(heard, subsets(len(part)))
+        own = (each[network] for each in outputs)
+        tuning = tuning_set(part, own, detector.hop, self.classes, self.config.scoring)
+        decoders = decoding.tune(tuning, subsets(len(part)))
         return FitResult.cross_fitted(part, outputs, [Single(network, d, self.classes) for d in decoders])

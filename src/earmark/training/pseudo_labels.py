@@ -12,7 +12,7 @@ from pytorch_lightning import Callback, Trainer
 from earmark.data.bank import SourceBank
 from earmark.data.mixture import Excerpt
 from earmark.formats.result_tables import write_table
-from earmark.runs.config import PseudoLabelSettings
+from earmark.training.hyperparameters import PseudoLabelSettings
 from earmark.windows import outputs_of
 
 FILE_NAME = "pseudo_labels.tsv"
@@ -57,11 +57,9 @@ class TaggingThenDetection(Callback):
     def _tag(self, module: Any, clips: list[Excerpt]) -> list[tuple[Excerpt, set[int]]]:
         store = module.data.bank.store
         with torch.compiler.set_stance("force_eager"):
-            heard = outputs_of(
-                module.final.eval(), (store[c.source][c.start : c.stop].numpy() for c in clips)
-            )
+            each = outputs_of(module.final.eval(), (store[c.source][c.start : c.stop].numpy() for c in clips))
             passed = [
-                (outputs[:, 1].max(0) > self.settings.threshold).nonzero()[0].tolist() for outputs in heard
+                (outputs[:, 1].max(0) > self.settings.threshold).nonzero()[0].tolist() for outputs in each
             ]
         module.network.train()
         return [(clip, set(labels)) for clip, labels in zip(clips, passed, strict=True) if labels]
@@ -94,6 +92,6 @@ def _clips(bank: SourceBank, length: int) -> list[Excerpt]:
     """Tags hold for one training clip, so long recordings are tagged clip by clip. A short remainder is left."""
     return [
         Excerpt(source, start, min(start + length, stop))
-        for source, _, stop in bank.unlabelled
-        for start in range(0, max(1, stop - length // 2), length)
+        for source, first, stop in bank.unlabelled
+        for start in range(first, max(first + 1, stop - length // 2), length)
     ]

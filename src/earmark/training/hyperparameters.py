@@ -1,0 +1,106 @@
+"""What a LightningModule is told."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from earmark.data.augmentation import (
+    BackgroundMix,
+    EventAddition,
+    EventMix,
+    SyntheticTags,
+    UnlabelledBackground,
+)
+from earmark.data.crops import BatchSettings
+from earmark.data.distortions import Channel, Masks, Warp
+from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding
+from earmark.features.gammatone import GammatoneSettings
+from earmark.features.log_mel import LogMelSettings
+from earmark.forest.overlap_mix import OverlapMix
+from earmark.forest.peak_search import PeakDecoding
+from earmark.forest.recipe import ForestRecipe
+from earmark.metrics.scoring import Scoring
+from earmark.neural.pretrained_families import OwnFeatures
+from earmark.neural.recipe import NetworkRecipe, PretrainedRecipe
+from earmark.neural.teacher import TeacherSettings
+from earmark.parts import BUILT_IN, OWN, WHOSE, Part
+from earmark.settings import Settings
+
+
+class PseudoLabelSettings(Settings):
+    threshold: float = Field(ge=0, le=1)
+    tagger_steps: int = Field(ge=1)
+
+
+class TrainerSettings(Settings):
+    """Any further key is an argument of Lightning's Trainer."""
+
+    model_config = ConfigDict(extra="allow")
+
+    max_steps: int = Field(ge=1)
+    epochs: int = Field(ge=1)
+    accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"]
+    devices: int | list[int]
+    num_nodes: int = Field(ge=1)
+    precision: Literal["auto", "bf16-mixed", "16-mixed", "32-true", 32]
+    compile: bool | Literal["auto"]
+    progress: bool
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+
+AnyModel = Annotated[NetworkRecipe | PretrainedRecipe | ForestRecipe, Field(discriminator="kind")]
+AnyFeatures = Annotated[LogMelSettings | OwnFeatures | GammatoneSettings, Field(discriminator="kind")]
+AnyDecoding = Annotated[ThresholdDecoding | BoxDecoding | PeakDecoding, Field(discriminator="kind")]
+AnyAugmentation = Annotated[
+    EventAddition
+    | EventMix
+    | BackgroundMix
+    | Warp
+    | Channel
+    | Masks
+    | UnlabelledBackground
+    | SyntheticTags
+    | OverlapMix,
+    Field(discriminator="kind"),
+]
+
+
+class Hyperparameters(Settings):
+    seed: int = Field(ge=0, lt=2**32)
+    model: AnyModel
+    features: Annotated[Annotated[AnyFeatures, BUILT_IN] | Annotated[Part, OWN], WHOSE]
+    augmentation: dict[str, Annotated[Annotated[AnyAugmentation, BUILT_IN] | Annotated[Part, OWN], WHOSE]]
+    batch: BatchSettings
+    decoding: AnyDecoding
+    scoring: Scoring
+    pseudo_labels: PseudoLabelSettings | None
+    teacher: TeacherSettings | None
+    trainer: TrainerSettings
+
+    @property
+    def taught(self) -> bool:
+        """Whether a teacher's labels count."""
+        return bool(self.teacher and self.teacher.weight)
+
+    @model_validator(mode="after")
+    def _parts_fit_the_model(self) -> Self:
+        forest = self.model.kind == "forest"
+        if (
+            isinstance(self.features, GammatoneSettings) != forest
+            or (self.decoding.kind == "peaks") != forest
+        ):
+            raise ValueError("features=gammatone and decoding=peaks go with model=forest, and only they do")
+        if isinstance(self.features, OwnFeatures) != (self.model.kind == "pretrained"):
+            raise ValueError("features=own goes with model=pretrained, and only it does")
+        if forest and (
+            self.pseudo_labels
+            or self.teacher
+            or not all(isinstance(a, OverlapMix) for a in self.augmentation.values())
+        ):
+            raise ValueError(
+                "model=forest takes augmentation=overlap_mix or none, and no pseudo_labels or teacher"
+            )
+        return self
