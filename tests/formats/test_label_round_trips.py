@@ -1,7 +1,9 @@
 """Random events, written in each format and saved in many ways, read back the same."""
 
 import csv
+import math
 import random
+import re
 
 import pytest
 from label_writers import WRITERS, joined, through_a_spreadsheet
@@ -11,6 +13,7 @@ from earmark.formats.label_formats.registry import NAMES
 from earmark.formats.labels import LabelOptions, read_label_file
 
 ROUNDS = 4
+DAMAGE = ["", "", "\n", "\t", ",", " ", '"', "-1", "1e999", "nan", "null", "[]", "{}", "7", "x", "²"]
 WORDS = ["frog", "Mésange", "a", "A", "007", "12", "None", "<b>&", "dog bark", 'the "big" one', "a, b; c"]
 WORDS += ["start", "song", "Species", "SPEAKER", "#1"]
 
@@ -87,3 +90,23 @@ def test_what_a_spreadsheet_saves_again_reads_back(tmp_path, name):
 
 def test_every_format_of_events_has_a_writer():
     assert {writer.format for writer in WRITERS.values()} == set(NAMES) - {"uem", "maestro"}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_damaged_file_gives_events_or_a_message(tmp_path, name):
+    writer, rng = WRITERS[name], random.Random(name)
+    path = tmp_path / writer.file
+    for _ in range(5 * ROUNDS):
+        parts = re.split(r"(\W)", writer.text(random_events(rng, writer)[:3]))
+        for _ in range(rng.randint(1, 3)):
+            start = rng.randrange(len(parts))
+            parts[start : start + rng.choice([0, 1, 1, 4, 30])] = [rng.choice(DAMAGE)]
+        path.write_text("".join(parts), encoding="utf-8")
+        told = rng.choice([None, None, writer.format, rng.choice(NAMES)])
+        columns = rng.choice([None, None, None, {"label": "2"}, {"onset": "2"}, {"filename": "none"}])
+        try:
+            file = read_label_file(path, path.name, LabelOptions(told, columns))
+        except InputError as error:
+            assert str(error).startswith(str(path))
+        else:
+            assert all(math.isnan(row.onset) or 0 <= row.onset <= row.offset < math.inf for row in file.rows)

@@ -55,6 +55,7 @@ SAVED = {
         "filename,onset,offset,event_", "segment_id,start_time_seconds,end_time_seconds,"
     ),
     "unknown name column": CLEAN.replace("filename", "Aufnahme"),
+    "untitled names last": "start,end,label,\n0.5,1.25,Mésange,a.wav\n62,63.5,dog bark,a.wav\n,,,b.wav",
     "the clip's times too": "name,start,end,onset,offset,label\na.wav,30,99,0.5,1.25,Mésange\n"
     "a.wav,30,99,62,63.5,dog bark\nb.wav,0,10",
     "samples too": "file,start_sample,end_sample,start (mm:ss),end (mm:ss),label\n"

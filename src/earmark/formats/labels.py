@@ -73,14 +73,11 @@ def read_events(
 
 
 @uncollected()
-def read_labels(
-    path: str | Path, options: LabelOptions | None = None, *, label_column: str | None = None
-) -> pd.DataFrame:
+def read_labels(path: str | Path, options: LabelOptions | None = None) -> pd.DataFrame:
     """As `read_events`, with each row's `source` file, `line` and `format`.
 
     The column `kind` is "event", or "unknown" or "labelled" for a stretch. The stretches come last.
     """
-    options = options or LabelOptions(label_column=label_column)
     path = Path(path)
     paths = find_labels(path) if path.is_dir() else {path.name: path}
     if not paths:
@@ -144,10 +141,9 @@ def find_labels(folder: Path) -> dict[str, Path]:
 
 
 @uncollected()
-def read_label_file(path: Path, name: str, options: LabelOptions | str | None = None) -> LabelFile:
+def read_label_file(path: Path, name: str, options: LabelOptions | None = None) -> LabelFile:
     """A file's good rows, and what is wrong with the others. `name` is its path within the folder read."""
-    if not isinstance(options, LabelOptions):
-        options = LabelOptions(label_column=options)
+    options = options or LabelOptions()
     text, encoding = read_text(path, options.encoding)
     file = read_source(Source(path, label_stem(name), text, options))
     if not file.has_names and not file.rows:

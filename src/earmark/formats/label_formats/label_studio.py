@@ -100,8 +100,8 @@ def _choose_annotations(source: Source, file: LabelFile) -> dict[str, _Annotatio
 def _annotations(source: Source) -> Iterator[_Annotation]:
     if source.json is None:
         for line, cells in source.table.lines:
-            record = dict(zip(source.table.titles, cells, strict=False))
-            yield _from_row({title: _parse(source, cell, line) for title, cell in record.items()}, line)
+            titled = zip(source.table.titles, cells, strict=False)
+            yield _from_row({title: _parse(source, cell, line) for title, cell in titled}, line)
         return
     for record in _as_list(source.json):
         if not isinstance(record, dict):

@@ -89,6 +89,7 @@ def header_columns(source: Source, **keys: str | None) -> Columns:
     columns = replace(from_header(tuple(table.titles)))
     if columns.name is None and (source.options.label_column or "").lower() != "name":
         columns.name = find_name(table.titles, table.lines[0][1] if table.lines else [])
+        columns.width = max(columns.width, (columns.name or 0) + 1)  # it may come last, without a title
     for role, key in keys.items():
         setattr(columns, role, None if key is None else table.keys.index(key))
     with in_file(source):
