@@ -200,6 +200,16 @@ def test_only_new_changed_and_mended_recordings_are_done_again(made):
     assert read_scores(Path("out/scores"))["b"].duration == 3
 
 
+def test_a_finished_job_is_done_again_only_to_overwrite_it(made):
+    earmark.detect_files(made, "audio", "out/events", scores="out/scores")
+    whole = visible("out")
+    assert earmark.detect_files(made, "audio", "out/events", scores="out/scores").reused == NAMES
+    stop_after(1, made, scores="out/scores", overwrite=True)
+    result = earmark.detect_files(made, "audio", "out/events", scores="out/scores", overwrite=True)
+    assert (result.reused, result.detected) == (NAMES[:1], NAMES[1:])
+    assert visible("out") == whole
+
+
 @pytest.mark.parametrize("change", ["weights", "decoder", "channel", "format"])
 def test_another_jobs_work_is_neither_reused_nor_dropped_unasked(made, change):
     stop_after(2, made)

@@ -151,6 +151,8 @@ def job_outputs(
             outputs.refuse_losses(
                 recordings.values(), label_files(out.resolve()) if out and in_folder else ()
             )
+        elif journal.ended and all(map(outputs.is_done, recordings.values())):
+            journal.restart()  # with nothing left to do, overwriting can only mean doing it all again
         yield outputs
 
 

@@ -27,7 +27,7 @@ class Journal:
         self.entries: dict[Entry, int] = {}  # where each line starts
         self.files: dict[tuple[str, int, int], list[int]] = {}
         self.displaces_work = False  # whether the file belongs to another job, which has not finished
-        self._size, self._ended = 0, False
+        self._size, self.ended = 0, False
         self._writer: BinaryIO | None = None
         if path and path.is_file():
             self._read(path)
@@ -49,7 +49,7 @@ class Journal:
             self.entries[Entry(fields["recording"], tuple(fields["stamp"]))] = self._size
         elif "file" in fields:
             self.files[fields["file"], fields["size"], fields["time"]] = fields["holds"]
-        self._size, self._ended = self._size + size, "ended" in fields
+        self._size, self.ended = self._size + size, "ended" in fields
 
     def _append(self, **fields: object) -> None:
         if self.path is None:
@@ -91,8 +91,12 @@ class Journal:
         return self.held(target, file) == [self.entries.get(entry) for entry in entries]
 
     def end(self) -> None:
-        if not self._ended:
+        if not self.ended:
             self._append(ended=True)
+
+    def restart(self) -> None:
+        """Forget all that was done. The file is emptied when the next line is written."""
+        self.entries, self.files, self._size, self.ended = {}, {}, 0, False
 
     def remove(self) -> None:
         self.close()
