@@ -135,3 +135,34 @@ def test_only_the_command_changes_the_allocator(stored, tmp_path, monkeypatch):
     glibc.mallopt.assert_not_called()
     assert run(["detect", str(stored), str(path)]) == 0
     glibc.mallopt.assert_called()
+
+
+OWN_ENCODER = """
+import torch
+
+class Encoder(torch.nn.Module):
+    def forward(self, bands):
+        return bands.mean(1)[:, ::2]
+"""
+
+
+def test_a_detector_with_a_part_of_its_own_runs_only_if_its_package_is_allowed(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "strided.py").write_text(OWN_ENCODER)
+    made, path = (
+        detector(encoder={"_target_": "strided.Encoder"}),
+        recording(tmp_path / "a.wav", bursts(3)).path,
+    )
+    save(made, tmp_path / "detector.safetensors")
+    monkeypatch.delitem(sys.modules, "strided")
+    monkeypatch.setattr("earmark.detector.export.export", export := Mock())
+    commands = ["detect", ".", "a.wav", "-o", "a.tsv"], ["export", ".", "-o", "a.onnx"]
+    for command in commands:
+        assert run([*command, "--allow", "another"]) == 1
+        assert "--allow strided" in capsys.readouterr().err
+    assert "strided" not in sys.modules
+    for name, *arguments in commands:
+        assert run([name, "--allow", "strided", "--allow", "another", *arguments]) == 0
+    same_events(earmark.read_events("a.tsv"), made.detect(path))
+    assert type(export.call_args.args[0].model.encoder).__module__ == "strided"

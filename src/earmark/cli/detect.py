@@ -33,8 +33,19 @@ def _parser() -> argparse.ArgumentParser:
     add("--channel", type=int, metavar="N", help="use this channel alone, counted from 1")
     add("--rate", type=int, metavar="HZ", help="the pipe holds raw mono 16-bit samples at this rate")
     add("--device", help="cpu, cuda, cuda:1, ... (default: cuda if there is one)")
+    add_allow(parser)
     add("--overwrite", action="store_true", help="replace existing results, once the new ones are whole")
     return parser
+
+
+def add_allow(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--allow",
+        action="append",
+        default=[],
+        metavar="PACKAGE",
+        help="let a detector with parts of its own import this package; repeat it for several",
+    )
 
 
 def _detect(args: argparse.Namespace) -> int:
@@ -42,7 +53,7 @@ def _detect(args: argparse.Namespace) -> int:
     from earmark.detector.file import load
     from earmark.detector.job import detect_files
 
-    detector = load(args.detector, args.device)
+    detector = load(args.detector, args.device, args.allow)
     keep_a_batch_of_memory()
     options = {key: getattr(args, key) for key in ("format", "scores", "raw_scores", "channel", "overwrite")}
     if args.audio == [Path(PIPE)]:

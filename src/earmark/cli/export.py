@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from earmark.cli.detect import add_allow
+
 
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
@@ -11,6 +13,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("detector", type=Path, help="a detector file, or a run's folder")
     parser.add_argument("-o", "--out", type=Path, required=True, help="the ONNX file")
     parser.add_argument("--overwrite", action="store_true", help="replace an existing file")
+    add_allow(parser)
     args = parser.parse_args(argv)
 
     from earmark.detector.export import export
@@ -18,5 +21,5 @@ def main(argv: list[str]) -> int:
     from earmark.formats.output import check_output
 
     check_output(args.out, args.overwrite, [args.detector])
-    export(load(args.detector, "cpu"), args.out.resolve())
+    export(load(args.detector, "cpu", args.allow), args.out.resolve())
     return 0
