@@ -138,8 +138,10 @@ def test_wandb_gets_each_picture_and_no_audio(runs):
     media = [
         file for file in (runs["network"] / "wandb").glob("offline-*/files/media/**/*") if file.is_file()
     ]
-    assert {file.suffix for file in media} == {".jpg"}
-    assert len(media) == (runs["network"] / "report.html").read_text("utf-8").count("data:image/jpeg")
+    assert {file.suffix for file in media} == {".jpg", ".json"}  # the latter is the classes' table
+    assert sum(file.suffix == ".jpg" for file in media) == (runs["network"] / "report.html").read_text(
+        "utf-8"
+    ).count("data:image/jpeg")
 
 
 def test_without_a_test_part_validation_is_described(runs, folder, tmp_path, capsys):

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import soundfile
-from builders import bursts, recording
+from builders import bursts, recording, train
 from PIL import Image
 
 import earmark
@@ -86,6 +86,19 @@ def test_the_command_draws_what_python_draws_with_a_channel_and_label_options(ru
     table = pd.DataFrame({"filename": ["pond.wav"], "onset": 1, "offset": 2, "event_label": "słowik"})
     figure = earmark.plot(runs["network"], tmp_path / "mono/pond.wav", table)
     assert "słowik" in texts(figure) and figure._repr_png_() == (tmp_path / "a.png").read_bytes()
+
+
+def test_a_detector_with_a_part_of_one_s_own_is_drawn_once_it_is_allowed(
+    audio, tmp_path, monkeypatch, capsys
+):
+    source = "import torch\nclass Encoder(torch.nn.Module):\n    def forward(self, x):\n        return x[:, 0, ::2]\n"
+    (tmp_path / "plotted_parts.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    train(tmp_path / "run", "model.encoder={_target_:plotted_parts.Encoder}", "trainer.epochs=1")
+    assert (tmp_path / "run/report.html").is_file()
+    given = tmp_path / "run", audio, "-o", tmp_path / "a.png"
+    assert plot(*given) == 1 and "--allow plotted_parts" in capsys.readouterr().err
+    assert plot(*given, "--allow", "plotted_parts") == 0 and Image.open(tmp_path / "a.png").format == "PNG"
 
 
 def texts(figure):

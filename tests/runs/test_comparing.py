@@ -183,8 +183,9 @@ def test_runs_of_the_first_release_have_means_and_differences(sweep, tmp_path):
     assert compared.table["p"].isna().all() and f"has no {COUNTS}" in compared.notes[0]
 
 
-def test_settings_that_an_older_run_lacks_do_not_name_it(tmp_path):
-    added = {f"added_{n}": n for n in range(5)}
+@pytest.mark.parametrize("count", [1, 5])
+def test_settings_that_an_older_run_lacks_do_not_name_it(count, tmp_path):
+    added = {f"added_{n}": n for n in range(count)}
     old, new = (
         finished(tmp_path / "a", predictions(0.5, 0)),
         finished(tmp_path / "b", predictions(0.5, 1), gap=2, **added),

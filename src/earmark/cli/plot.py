@@ -21,6 +21,14 @@ def main(argv: list[str]) -> int:
     add("--end", type=float, metavar="S", help="show up to this second")
     add("--channel", type=int, metavar="N", help="use this channel alone, counted from 1")
     add("--device", help="cpu, cuda, cuda:1, ... (default: cuda if there is one)")
+    add(
+        "--allow",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="PACKAGE",
+        help="let the detector import its parts from here",
+    )
     add("--overwrite", action="store_true", help="replace an existing picture")
     args = parser.parse_args(argv)
 
@@ -36,7 +44,7 @@ def main(argv: list[str]) -> int:
     from earmark.report.plotting import plot
     from earmark.report.style import encoded, style
 
-    options = {key: getattr(args, key) for key in ("start", "end", "channel", "device")}
+    options = {key: getattr(args, key) for key in ("start", "end", "channel", "device", "allow")}
     with tqdm(total=1, desc="Detecting", bar_format="{l_bar}{bar}| {remaining}", delay=1, leave=False) as bar:
         options |= {
             "label_options": label_options(args),

@@ -18,6 +18,7 @@ from earmark.errors import InputError
 from earmark.events import Spans
 from earmark.formats.audio import Resampler, probe
 from earmark.formats.label_options import LabelOptions
+from earmark.parts import Allowed
 from earmark.report.excerpt import Excerpt
 from earmark.report.own_labels import own_labels, with_labels
 from earmark.report.picture import draw
@@ -41,6 +42,7 @@ def plot(
     channel: int | None = None,
     label_options: LabelOptions | None = None,
     device: str | None = None,
+    allow: Iterable[Allowed] = (),
     on_progress: Callable[[float], object] = lambda share: None,
 ) -> Figure:
     """Draw a file, or `(samples, sample_rate)`, from `start` to `end` seconds with the detector's scores and events.
@@ -60,7 +62,7 @@ def plot(
         )
     labels = None if reference is None else own_labels(reference, path, label_options)
     if not isinstance(detector, Detector):
-        detector = load(detector, device)
+        detector = load(detector, device, allow)
     excerpt = detected(detector, audio, start, end, channel, on_progress)
     with style():
         return draw(excerpt if labels is None else with_labels(excerpt, *labels), WIDTH, LANES)

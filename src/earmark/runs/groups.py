@@ -12,9 +12,9 @@ import yaml
 
 from earmark.errors import InputError
 
-CONFIG, METRICS = "config.yaml", "metrics.json"
+CONFIG, METRICS = "config.yaml", "metrics.json"  # as in run_folder, which would import torch
 MACHINE = ("accelerator", "devices", "num_nodes", "precision", "compile", "progress")  # under `trainer`
-LEADING = ("data", "data.root", "model", "model.encoder")
+LEADING = ("data", "data.root", "model", "model.encoder")  # most other settings follow from these
 DEEPEST = 3  # levels of folders in which runs are sought, as in multirun/DATE/TIME/JOB
 MOST_NAMED = 4  # settings in a group's name, unless it takes more to tell the groups apart
 
@@ -137,19 +137,16 @@ def _shown(value: Any) -> str:
 def _telling(differing: Mapping[str, Mapping[int, str]], groups: int) -> list[str]:
     """The keys to name. One choice, such as model=forest, changes dozens: then only those that tell groups apart."""
     keys = [key for key in differing if key != "members"]  # long paths; a fusion's folder says more
-    if len(keys) <= MOST_NAMED:
-        return keys
+    # A run of an earlier version lacks the settings that were added since, which is no reason to name them.
+    common = [key for key in keys if "null" not in differing[key].values()]
 
     def kinds(chosen: list[str]) -> int:
         return len({tuple(differing[key].get(number) for key in chosen) for number in range(groups)})
 
-    # The corpus and the choice of model come first, as most other settings follow from them. Settings that some
-    # groups lack come last: a run of an earlier version lacks all that were added since.
     def order(key: str) -> tuple[int, bool, int]:
-        lacking = "null" in differing[key].values()
-        return LEADING.index(key) if key in LEADING else len(LEADING), lacking, key.count(".")
+        return LEADING.index(key) if key in LEADING else len(LEADING), key not in common, key.count(".")
 
-    named: list[str] = []
+    named = list(common) if len(common) <= MOST_NAMED else []
     for key in sorted(keys, key=order):
         if kinds([*named, key]) > kinds(named):
             named.append(key)
