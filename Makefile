@@ -3,13 +3,17 @@ SIZE ?= auto
 SEEDS ?= 1
 BIN := .venv/bin
 
-.PHONY: demo test lint reproduce bench bench-gpu
+.PHONY: demo test lint slurm reproduce bench bench-gpu
 
 demo: .venv/.earmark
 	$(BIN)/earmark train
 
 test: .venv/.dev
 	$(BIN)/pytest
+
+# Not part of CI: it needs root, and Debian's slurm-wlm and munge.
+slurm: .venv/.dev
+	tests/slurm/cluster.sh $(BIN)/pytest tests/slurm
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

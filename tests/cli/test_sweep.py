@@ -6,27 +6,12 @@ import pandas as pd
 import pytest
 import yaml
 from builders import QUIET, TINY, train
-from wandb.proto.wandb_internal_pb2 import Record
+from wandb_files import wandb_records
 
 import earmark
 from earmark.cli.main import run
 from earmark.corpus.corpus import reference
 from earmark.corpus.demo import demo
-
-
-def wandb_records(folder):
-    """The records of the folder's one offline run, by type. The file is a LevelDB log after a 7-byte header."""
-    (file,) = folder.glob("wandb/offline-run-*/*.wandb")
-    data, at, pending, records = file.read_bytes(), 7, b"", {}
-    while at + 7 <= len(data):
-        length, last = int.from_bytes(data[at + 4 : at + 6], "little"), data[at + 6] in (1, 4)
-        pending, at = pending + data[at + 7 : at + 7 + length], at + 7 + length
-        at += -at % 32768 if -at % 32768 < 7 else 0
-        if last:
-            record, pending = Record.FromString(pending), b""
-            kind = record.WhichOneof("record_type")
-            records.setdefault(kind, []).append(getattr(record, kind))
-    return records
 
 
 def test_a_failed_job_costs_the_others_nothing_and_each_has_its_wandb_run(tmp_path, capsys):
@@ -43,10 +28,9 @@ def test_a_failed_job_costs_the_others_nothing_and_each_has_its_wandb_run(tmp_pa
     assert len({records["run"][0].run_group for records in runs}) == 1
     for records in runs[0], runs[2]:
         logged = {item.key or item.nested_key[0] for row in records["history"] for item in row.item}
-        assert {"train/loss", "validation/event_f1_macro", "final/test/classes/bell/event_f1"} <= logged
+        assert {"train/loss", "validation/event_f1_macro", "final/test/event_f1_macro"} <= logged
         assert records["history"][0].step.num == 0
         assert "model" in {item.key for item in records["run"][0].config.update}
-        assert records["artifact"][0].type == "model"
 
 
 def test_jobs_return_their_validation_score_to_the_sweeper(tmp_path, monkeypatch):

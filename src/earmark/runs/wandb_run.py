@@ -54,6 +54,7 @@ class WandbRun:
             self.run.log(final_scores(metrics) | {"final/classes": self._class_table(metrics)})
             # An artifact is recorded under its absolute path, which a later sync may no longer find.
             copy = shutil.copy(self.folder / FILE_NAME, self.run.dir)
+            self.run.save(copy, base_path=self.run.dir, policy="end", glob=False)
             if not self.run.offline:
                 self.run.log_artifact(copy, name=f"detector-{self.run.id}", type="model")
 
