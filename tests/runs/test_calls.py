@@ -165,3 +165,28 @@ def test_sigterm_ends_in_one_line(data, tmp_path):
     (line,) = filter(None, said.rpartition("Chosen for")[2].splitlines()[1:])
     assert line.startswith("Stopped. To go on")
     assert "Traceback" not in said
+
+
+class Encoder(torch.nn.Module):
+    def __init__(self, size=4):
+        super().__init__()
+        self.size, self.layer = size, torch.nn.Linear(16, size)
+
+    def forward(self, features):
+        return self.layer(features[:, 0])
+
+
+def test_a_runs_own_parts_need_no_permission_and_a_strangers_do(data, tmp_path):
+    trained = earmark.train(data, tmp_path / "run", small("model.time_pooling=1"), encoder=Encoder(6))
+    assert any(isinstance(module, Encoder) for module in trained.detector.model.modules())
+    assert earmark.fuse([trained], tmp_path / "fused", ["logger=csv"]).detector.classes == ("tone",)
+    with pytest.raises(earmark.InputError, match="allow"):
+        earmark.fuse([trained.folder], tmp_path / "refused", ["logger=csv"])
+
+    further = small(f"init_from={trained.folder}", "model.learning_rate=1e-9")
+    with pytest.raises(earmark.InputError, match="allow"):
+        earmark.train(data, tmp_path / "refused", further)
+    tuned = earmark.train(data, tmp_path / "tuned", further, encoder=Encoder(6))
+    torch.testing.assert_close(tuned.detector.model.head.weight, trained.detector.model.head.weight)
+    with pytest.raises(earmark.InputError, match="the detector that it starts from"):
+        earmark.train(data, trained.folder, [*further, "overwrite=true"], encoder=Encoder(6))

@@ -9,12 +9,14 @@ from typing import Any
 from omegaconf import DictConfig
 
 from earmark.corpus.corpus import Corpus, Folder
-from earmark.corpus.layouts import prepared, recognise
+from earmark.corpus.layouts import LAYOUTS, prepared, recognise
 from earmark.errors import InputError
+from earmark.parts import Part
 from earmark.runs import fusing
 from earmark.runs.composing import compose, fusion_request, plain, training_request
 from earmark.runs.data_record import RECORDED
-from earmark.runs.overrides import overlaid, typed_values
+from earmark.runs.overrides import flattened, overlaid, typed_values
+from earmark.runs.own_parts import with_parts
 from earmark.runs.request import Run
 
 
@@ -22,6 +24,7 @@ def train(
     corpus: Corpus | Folder | None = None,
     out: Folder | None = None,
     overrides: Sequence[str] = (),
+    **parts: Any,
 ) -> Run:
     """Train a detector, as `earmark train` does, and return the run with its `detector`, `metrics` and `folder`.
 
@@ -44,14 +47,17 @@ def train(
     typed = typed_values(overrides)
     data, corpus = _data_settings(corpus, typed)
     # A layout's config file also chooses its scoring.
-    layout = [f"data={data['layout']}"] if data and data != RECORDED and "data" not in typed else []
+    layout = [f"data={data['layout']}"] if data.get("layout") in LAYOUTS and "data" not in typed else []
     config = compose("train", [*layout, *overrides])
-    given = plain(config, typed)
+    given = composed = plain(config, typed)
     if data:
-        given["data"] = (given["data"] if data != RECORDED else {}) | data
-        given |= overlaid({"data": given["data"]}, plain(config, typed), _data_keys(typed))
-        typed = {f"data.{key}": "" for key in data} | typed
-    request = training_request(given, typed, corpus)
+        defaults = composed["data"] if layout or "data" in typed else {}
+        given = overlaid(composed | {"data": defaults | data}, composed, _data_keys(typed))
+    given = with_parts(given, **parts)
+    # The corpus and the objects count as typed, so they also apply to a run that is resumed or fine-tuned.
+    objects = [key for key, value in flattened(given).items() if isinstance(value, Part)]
+    keys = [*["data"] * bool(data), *(f"data.{key}" for key in data), *objects]
+    request = training_request(given, dict.fromkeys(keys, "") | typed, corpus)
     with isolate_rng(include_cuda=False):
         return run.train(request, _folder(out or given["resume"], config))
 

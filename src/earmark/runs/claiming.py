@@ -19,7 +19,7 @@ from earmark.runs.bootstrap import COUNTS
 from earmark.runs.config import FuseConfig
 from earmark.runs.data_record import RECORD, DataRecord
 from earmark.runs.overrides import flattened, overlaid, setting
-from earmark.runs.run_folder import CHECKPOINT, CONFIG, CURVES, METRICS, stored_config
+from earmark.runs.run_folder import CHECKPOINT, CONFIG, CURVES, METRICS, TABLES, stored_config
 
 RESULTS = (METRICS, FILE_NAME, CHECKPOINT, VALIDATION_EVENTS, REPORT, CURVES, COUNTS)
 # How and where a run goes on may change when it resumes; what it learns from may not.
@@ -73,8 +73,11 @@ def claimed(folder: Path, config: FuseConfig, record: DataRecord) -> Iterator[No
     with lock:
         require_same_run(folder, config, record)
         if config.overwrite:
-            for name in RESULTS:
-                (folder / name).unlink(missing_ok=True)
+            for file in (
+                *(folder / name for name in (*RESULTS, *TABLES)),
+                *folder.glob("checkpoints/*.ckpt"),
+            ):
+                file.unlink(missing_ok=True)
         if has_results(folder) and not (folder / RECORD).exists():
             log.warning(
                 f"{folder} has no record of its data, so it could not be checked that the recordings, their "

@@ -17,7 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 from earmark.corpus.corpus import Corpus
 from earmark.errors import InputError
 from earmark.fusion.members import find_members
-from earmark.parts import is_part
+from earmark.parts import Part, is_part
 from earmark.runs.data_record import RECORDED, recorded_corpus
 from earmark.runs.fine_tuning import inherit
 from earmark.runs.overrides import drop_merged, flattened, forced, overlaid, setting
@@ -63,7 +63,8 @@ def training_request(given: dict[str, Any], typed: dict[str, str], corpus: Corpu
             f"{', '.join(idle)}: only networks read this. A forest's size is model.trees and model.depth."
         )
     if given["init_from"]:
-        given = inherit(given, set(typed))
+        objects = [value for value in flattened(given).values() if isinstance(value, Part)]
+        given = inherit(given, typed, [*_names(given["allow"]), *objects])
     return Request(given, corpus)
 
 
@@ -72,10 +73,7 @@ def fusion_request(given: dict[str, Any], typed: dict[str, str]) -> Request:
     given, corpus = dict(given), None
     if rerun := given.pop("rerun", None):
         return _repeated(Path(str(rerun)), given, typed, None)
-    names = (
-        given["members"] if isinstance(given["members"], list) else []
-    )  # the check of the config names this
-    if runs := [folder for file in find_members(map(str, names)) if (folder := folder_of(file))]:
+    if runs := [folder for file in find_members(_names(given["members"])) if (folder := folder_of(file))]:
         theirs = [{key: stored_config(run)[key] for key in ("data", "scoring")} for run in runs]
         # Reading a layout of their own would run code that the user has not named.
         first = theirs[0] | ({"data": RECORDED} if is_part(theirs[0]["data"]) else {})
@@ -106,3 +104,8 @@ def _require_values(given: dict[str, Any]) -> None:
     for key, value in flattened(given).items():
         if isinstance(value, str) and value == MISSING:
             raise InputError(f"{key} is not set. Add {key}=... to the command.")
+
+
+def _names(value: Any) -> list[str]:
+    """A list that is needed before the config is checked. That check names any other value."""
+    return list(map(str, value)) if isinstance(value, list) else []

@@ -7,14 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Tag
+from pydantic import Field
 
 from earmark.corpus.corpus import PARTS, Corpus, Event, Recording, SoftLabel, Unknown
 from earmark.corpus.layouts import AnyLayout
 from earmark.corpus.notes import count, examples
 from earmark.errors import InputError
 from earmark.formats.atomic import atomic
-from earmark.parts import Part, is_part
+from earmark.parts import BUILT_IN, OWN, WHOSE, Part
 from earmark.runs.fingerprints import fingerprints, is_among
 from earmark.settings import Settings
 
@@ -30,21 +30,8 @@ class Recorded(Settings):
     layout: Literal["recorded"]
 
 
-def _kind_of_data(data: Any) -> str:
-    return (
-        "own part"
-        if is_part(data)
-        else "from Python"
-        if data == RECORDED or isinstance(data, Recorded)
-        else "built in"
-    )
-
-
 AnyData = Annotated[
-    Annotated[AnyLayout, Tag("built in")]
-    | Annotated[Part, Tag("own part")]
-    | Annotated[Recorded, Tag("from Python")],
-    Discriminator(_kind_of_data),
+    Annotated[AnyLayout | Recorded, Field(discriminator="layout"), BUILT_IN] | Annotated[Part, OWN], WHOSE
 ]
 
 

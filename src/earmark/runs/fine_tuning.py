@@ -1,6 +1,6 @@
 """Starting from a trained detector's network."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from earmark.detector.detector import Single
@@ -9,7 +9,8 @@ from earmark.errors import InputError
 from earmark.features.log_mel import LogMel
 from earmark.formats.names import unify_labels
 from earmark.neural.head import Network
-from earmark.parts import Allowed
+from earmark.parts import Allowed, is_part
+from earmark.runs.overrides import overlaid
 
 
 def _source(path: str, allow: Iterable[Allowed]) -> tuple[Network, tuple[str, ...]]:
@@ -21,19 +22,21 @@ def _source(path: str, allow: Iterable[Allowed]) -> tuple[Network, tuple[str, ..
     return detector.model, detector.classes
 
 
-def inherit(given: dict[str, Any], typed: set[str]) -> dict[str, Any]:
+def inherit(given: dict[str, Any], typed: Collection[str], allow: Iterable[Allowed]) -> dict[str, Any]:
     """The settings with the source's features and architecture, except for the keys that the user has typed."""
-    settings = _source(str(given["init_from"]), given["allow"])[0].settings.model_dump()
+    settings = _source(str(given["init_from"]), allow)[0].settings.model_dump()
     if settings["kind"] != given["model"]["kind"]:
         remedy = (
             "model=pretrained" if settings["kind"] == "pretrained" else "model=default, cnn9, crnn or rnn"
         )
         raise InputError(f"init_from={given['init_from']} is another kind of model. Use {remedy}.")
-    theirs = {"features": settings.get("features", {}), "model": settings["architecture"]}
-    return given | {
-        group: given[group] | {key: value for key, value in values.items() if f"{group}.{key}" not in typed}
-        for group, values in theirs.items()
-    }
+    features = settings.get("features", {})
+    if "features" in typed and is_part(given["features"]):
+        features = given["features"]
+    elif not is_part(features) and not is_part(given["features"]):
+        features = given["features"] | features
+    theirs = given | {"features": features, "model": given["model"] | settings["architecture"]}
+    return overlaid(theirs, given, [key for key in typed if key.startswith(("features.", "model."))])
 
 
 def take_over(network: Network, classes: tuple[str, ...], path: str, allow: Iterable[Allowed] = ()) -> None:

@@ -10,13 +10,14 @@ from earmark.detector.file import load
 from earmark.errors import InputError
 from earmark.fusion.members import find_members
 from earmark.runs.claiming import claimed
-from earmark.runs.config import FuseConfig, checked, read_corpus
+from earmark.runs.config import FuseConfig, read_corpus
 from earmark.runs.data_record import RECORDED, DataRecord
 from earmark.runs.leaks import for_fusion, inheriting
 from earmark.runs.request import Request, Run
 from earmark.runs.results import publish
 from earmark.runs.run_folder import folder_of, stored_config
 from earmark.runs.wandb_run import wandb_run
+from earmark.settings import checked
 
 log = logging.getLogger(__name__)
 

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import Field
 
-from earmark.parts import Part, is_part
+from earmark.parts import BUILT_IN, OWN, WHOSE, Part
 from earmark.settings import Settings, Text
 
 
@@ -24,7 +24,7 @@ class WandbLogging(Settings):
 
 
 Logging = Annotated[
-    Annotated[CsvLogging | TensorBoardLogging | WandbLogging, Field(discriminator="kind"), Tag("built in")]
-    | Annotated[Part, Tag("own part")],
-    Discriminator(lambda value: "own part" if is_part(value) else "built in"),
+    Annotated[CsvLogging | TensorBoardLogging | WandbLogging, Field(discriminator="kind"), BUILT_IN]
+    | Annotated[Part, OWN],
+    WHOSE,
 ]

@@ -9,6 +9,7 @@ from typing import Any
 from pytorch_lightning.loggers import CSVLogger, Logger, TensorBoardLogger, WandbLogger
 
 from earmark.errors import InputError
+from earmark.machine import rank
 from earmark.parts import Part
 from earmark.report.style import Picture
 from earmark.runs.logger_settings import Logging, TensorBoardLogging
@@ -45,9 +46,9 @@ class RunLogger:
 
 @contextmanager
 def run_logger(
-    settings: Logging, given: dict[str, Any], folder: Path, group: str | None, first_rank: bool
+    settings: Logging, given: dict[str, Any], folder: Path, group: str | None
 ) -> Iterator[RunLogger]:
-    with wandb_run(settings if first_rank else None, given, folder, group) as wandb:
+    with wandb_run(None if rank() else settings, given, folder, group) as wandb:
         yield RunLogger(settings, given, wandb)
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from copy import deepcopy
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -64,7 +63,7 @@ def overlaid(stored: dict[str, Any], composed: dict[str, Any], typed: Iterable[s
 
     Naming the layout that the data has anyway, as in `data=folder`, keeps its other settings and its split.
     """
-    settings = deepcopy(stored)
+    settings = dict(stored)
     for key in typed:
         if key == "data" and stored["data"].get("layout", 0) == composed["data"].get("layout"):
             continue
@@ -72,8 +71,7 @@ def overlaid(stored: dict[str, Any], composed: dict[str, Any], typed: Iterable[s
         *parents, last = path.split(".")
         holder = settings
         for name in parents:
-            if not isinstance(holder.get(name), dict):
-                holder[name] = {}
+            holder[name] = dict(holder[name]) if isinstance(holder.get(name), dict) else {}
             holder = holder[name]
         if key.startswith("~"):
             holder.pop(last, None)

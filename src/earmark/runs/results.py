@@ -20,10 +20,9 @@ from earmark.report.page import REPORT, Run, write_report
 from earmark.report.style import Picture
 from earmark.runs.bootstrap import save_counts
 from earmark.runs.config import FuseConfig
-from earmark.runs.run_folder import CONFIG, METRICS, read_curves, read_json, write_json
+from earmark.runs.run_folder import CONFIG, METRICS, TABLES, read_curves, read_json, write_json
 
 MEMORY = "memory of training events"
-REPORTED_TABLES = ("thresholds.tsv", "fusion.tsv")
 log = logging.getLogger(__name__)
 
 
@@ -76,7 +75,7 @@ def rebuild_report(detector: Detector, corpus: Corpus, config: FuseConfig, folde
             predictions = replace(
                 predictions, events=read_events(folder / VALIDATION_EVENTS).dropna(subset="onset")
             )
-    names = (name for name in REPORTED_TABLES if (folder / name).is_file())
+    names = (name for name in TABLES if (folder / name).is_file())
     tables = {name: pd.read_csv(folder / name, sep="\t", keep_default_na=False) for name in names}
     _report(detector, predictions, tables, config, folder)
     log.info("Its report was missing, and has been made again.")

@@ -8,8 +8,6 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from pytorch_lightning.utilities import rank_zero_only
-
 from earmark.corpus.checks import summary
 from earmark.corpus.corpus import Corpus
 from earmark.detector.file import load
@@ -18,8 +16,16 @@ from earmark.fusion.members import FUSION_FOLDER, find_members
 from earmark.machine import rank
 from earmark.report.page import REPORT
 from earmark.runs.choices import resolve
-from earmark.runs.claiming import claimed, continued, from_earlier_release, has_results, require_same_run
-from earmark.runs.config import LoggerConfig, TrainConfig, checked, read_corpus
+from earmark.runs.claiming import (
+    ELSEWHERE,
+    claimed,
+    continued,
+    from_earlier_release,
+    has_results,
+    require_same_run,
+)
+from earmark.runs.cluster import join_ranks
+from earmark.runs.config import LoggerConfig, TrainConfig, read_corpus
 from earmark.runs.data_record import DataRecord
 from earmark.runs.fitting import fit
 from earmark.runs.fusing import fuse_runs
@@ -27,7 +33,9 @@ from earmark.runs.leaks import for_fine_tuning, inheriting, require_unseen_valid
 from earmark.runs.loggers import run_logger
 from earmark.runs.request import Request, Run
 from earmark.runs.results import publish, rebuild_report
+from earmark.runs.run_folder import folder_of
 from earmark.runs.wandb_run import wandb_run
+from earmark.settings import checked
 
 LIGHTNING = ("pytorch_lightning", "lightning_fabric")
 log = logging.getLogger(__name__)
@@ -35,7 +43,6 @@ log = logging.getLogger(__name__)
 
 def train(request: Request, folder: Path, group: str | None = None) -> Run:
     """Train, or go on from the folder's checkpoint. `group` names its sweep, which sees to the fusion itself."""
-    rank_zero_only.rank = rank()  # type: ignore[attr-defined]
     if from_earlier_release(folder, request.given):
         request = replace(request, given=continued(folder, request.given))
     try:
@@ -49,6 +56,7 @@ def train(request: Request, folder: Path, group: str | None = None) -> Run:
         )
         with wandb_run(logger, request.given, folder, group):
             raise
+    join_ranks(config.trainer.devices, config.trainer.num_nodes)
     corpus = for_fine_tuning(record) if config.init_from else record.corpus
     run = Run(folder, tuple(config.parts))
     if rank():
@@ -68,16 +76,15 @@ def train(request: Request, folder: Path, group: str | None = None) -> Run:
 
 
 def _fit(config: TrainConfig, corpus: Corpus, folder: Path, group: str | None) -> None:
-    first_rank = rank() == 0
-    with run_logger(config.logger, config.model_dump(mode="json"), folder, group, first_rank) as book:
+    with run_logger(config.logger, config.model_dump(mode="json"), folder, group) as logger:
         try:
-            result = fit(config, corpus, folder, book.lightning())
+            result = fit(config, corpus, folder, logger.lightning())
         except KeyboardInterrupt:
             resume = shlex.quote(f'resume="{folder}"')
             log.info(f"Stopped. To go on from the last checkpoint: earmark train {resume}")
             raise
         if result:
-            publish(result, corpus, config, folder, book)
+            publish(result, corpus, config, folder, logger)
 
 
 def _plan(request: Request, folder: Path, in_sweep: bool) -> tuple[TrainConfig, DataRecord]:
@@ -94,6 +101,8 @@ def _plan(request: Request, folder: Path, in_sweep: bool) -> tuple[TrainConfig, 
             load(member, "cpu", allow=[*config.allow, *config.parts])
         require_unseen_validation(inheriting(record, members))
     if config.init_from:
+        if (source := folder_of(Path(config.init_from))) and source.resolve() == folder.resolve():
+            raise InputError(f"A run cannot replace the detector that it starts from. Choose {ELSEWHERE}.")
         # The source's folder may have changed since this run started from it.
         earlier = DataRecord.read(folder) if has_results(folder) and not config.overwrite else None
         record = (

@@ -12,6 +12,7 @@ from earmark.errors import InputError
 from earmark.formats.atomic import atomic
 
 CONFIG, METRICS, CURVES, CHECKPOINT = "config.yaml", "metrics.json", "curves.tsv", "checkpoints/last.ckpt"
+TABLES = ("thresholds.tsv", "fusion.tsv")  # of a forest and of a fusion, which their reports show
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -15,7 +15,7 @@ from earmark.errors import InputError
 from earmark.fusion.members import FUSION_FOLDER
 from earmark.machine import rank
 from earmark.runs.claiming import FREE, FUSING, continued, has_results, is_under
-from earmark.runs.config import TrainConfig, checked
+from earmark.runs.config import TrainConfig
 from earmark.runs.data_record import RECORDED, DataRecord, recorded_corpus
 from earmark.runs.fusing import fuse_runs
 from earmark.runs.jobs import Job
@@ -24,6 +24,7 @@ from earmark.runs.request import Request, Run
 from earmark.runs.run import train
 from earmark.runs.run_folder import METRICS, stored_config
 from earmark.runs.sweep_table import summarise
+from earmark.settings import checked
 
 log = logging.getLogger(__name__)
 
