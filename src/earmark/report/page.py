@@ -122,10 +122,10 @@ def _intervals(comparison: Comparison, scoring: Scoring) -> dict[str | None, dic
         wide = {key: ends for key, ends in scores["intervals"].items() if ends[1] - ends[0] > 1e-9}
         return wide if occurs.sum() >= FEWEST_RECORDINGS else {}
 
-    by_class = {
+    by_class: dict[str | None, dict[str, list[float]]] = {
         name: trusted(summary["classes"][name], occurs[:, c]) for c, name in enumerate(comparison.classes)
     }
-    return {None: trusted(summary, occurs.any(1)), **by_class}
+    return {None: trusted(summary, occurs.sum(1) > 0), **by_class}
 
 
 _TEMPLATES = Environment(

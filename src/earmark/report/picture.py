@@ -78,7 +78,9 @@ class _Canvas:
         self.bars = [("detected", ORANGE, excerpt.in_view(excerpt.detections))]
         if excerpt.reference is not None:
             self.bars.insert(0, ("reference", BLUE, excerpt.in_view(excerpt.reference)))
-        self.keyed = {title: key.Patch(BAR, {"color": colour, "lw": 0}) for title, colour, _ in self.bars}
+        self.keyed: dict[str, key.Patch | key.Line] = {
+            title: key.Patch(BAR, {"color": colour, "lw": 0}) for title, colour, _ in self.bars
+        }
 
     def spectrogram(self) -> None:
         spectrogram, power = self.excerpt.spectrogram, self.excerpt.spectrogram.power
@@ -176,7 +178,7 @@ class _Canvas:
             self.keyed["threshold β"] = key.Line(THRESHOLD)
         if votes.beta is not None:
             words = "switched off" if beta is None else f"β = {beta:.3g}"
-            self.axes.text(self.left, floor + CURVE, words, ha="right", va="top", color=MUTED)
+            self.axes.text(self.left, floor, words, ha="right", va="top", color=MUTED)
 
     def _shade(self, stretches: Iterable[Sequence[float]], top: float, height: float) -> None:
         cut = ((max(onset, self.excerpt.start), min(offset, self.excerpt.end)) for onset, offset in stretches)
