@@ -2,4 +2,4 @@ warp:
   kind: warp
   shift: true
   speed: 0.2  # up to this share faster or slower
-  pitch: 0.05  # up to this share of the bands higher or lower
+  pitch: auto  # up to this share of the bands higher or lower; auto is 0.05, or less between close pitches

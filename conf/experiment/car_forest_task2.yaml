@@ -7,6 +7,7 @@ defaults:
   - override /decoding: peaks
 
 model:
+  silence: kept
   smoothing: 0.1  # eleven segments
 decoding:
   ignorance: false

@@ -3,9 +3,11 @@
 defaults:
   - override /data: tut2016
   - override /model: forest
+  - override /features: gammatone
   - override /augmentation: none
 
 model:
+  silence: kept
   smoothing: {home: 0.1, residential_area: 0}
 decoding:
   neighbours: 0

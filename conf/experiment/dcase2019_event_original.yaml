@@ -5,5 +5,8 @@ defaults:
   - override /pseudo_labels: tagging
   - override /data: desed
 
+model:
+  silence: kept
+
 batch:
   labels: tags

@@ -1,4 +1,4 @@
-# Log-mel bands, fitted to the audio's rate and the events' lengths.
+# Log-mel bands, fitted to the audio's rate and to the events' lengths and frequencies.
 defaults:
   - log_mel
   - _self_
@@ -8,4 +8,5 @@ window: auto
 hop: auto
 low: auto
 high: auto
+spacing: auto
 floor: -200

@@ -6,4 +6,5 @@ hop: 0.015625
 bands: 64
 low: 50  # Hz
 high: 14000
+spacing: mel  # or log, which gives every octave as many bands
 floor: -100  # dB

@@ -6,7 +6,8 @@ defaults:
 
 model:
   kind: network
-  levels: absolute  # or relative, which no gain changes
+  levels: absolute  # or relative, which no gain changes, or both
+  silence: auto  # removed, or kept where the training audio has digital silence between its events
   encoder: cnn9  # or slim, or none
   width: 1.0  # times 64, 128, 256 and 512 channels
   time_pooling: 8  # feature frames in an output frame: 1, 2, 4 or 8

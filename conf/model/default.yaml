@@ -8,7 +8,8 @@ defaults:
 
 model:
   kind: network
-  levels: relative
+  levels: auto
+  silence: auto
   encoder: auto
   width: auto
   time_pooling: auto

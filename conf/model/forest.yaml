@@ -1,12 +1,13 @@
 # @package _global_
 # CaR-Forest: one forest a class. The trees' settings are the paper's; see docs/car-forest.md.
 defaults:
-  - override /features: gammatone
+  - override /features: gammatone_fitted
   - override /augmentation: overlap_mix
   - override /decoding: peaks
 
 model:
   kind: forest
+  silence: auto  # removed, or kept where the training audio has digital silence between its events
   trees: 10
   depth: 12
   gamma: 9  # levels up to this one split by class, deeper ones by distance to the onset and offset

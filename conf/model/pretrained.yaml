@@ -11,6 +11,7 @@ model:
   frozen: true
   encoder_learning_rate: 0.00002  # when it is not frozen
   size: 256
+  silence: auto
   time_pooling: 4  # frames of 10 ms in an output frame
   recurrent: lstm
   recurrent_layers: 2

@@ -2,10 +2,11 @@ import warnings
 
 import numpy as np
 import pytest
-from builders import bursts, detector, network, recording, threshold_decoder
+from builders import bursts, detector, network, recording, threshold_decoder, train
 
 import earmark
 from earmark.detector.detector import Single
+from earmark.detector.file import load
 from earmark.detector.fused import Fused
 
 CLASSES, BANDS = ("hum", "call", "whistle"), ((50, 300), (800, 1500), (2500, 3500))
@@ -54,3 +55,13 @@ def test_a_fusions_bands_are_those_of_the_members_with_a_say():
     members = [banded(), banded(((20, 100), (900, 3000), (100, 200)))]
     fused = Fused(members, np.array([[0.5, 1, 1], [0.5, 0, 0]]), threshold_decoder(), CLASSES)
     assert fused.bands == ((20, 300), (800, 1500), (2500, 3500))
+
+
+def test_a_trained_detector_knows_where_its_classes_lie(tmp_path):
+    train(tmp_path)
+    with pytest.warns(UserWarning, match="Audio at 4,000 Hz") as caught:
+        load(tmp_path).detect((bursts(1, rate=4000), 4000))
+    message = str(caught[0].message)
+    assert "bird (" in message
+    assert "spray (" in message
+    assert "engine" not in message

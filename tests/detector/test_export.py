@@ -16,14 +16,17 @@ from earmark.formats.audio import read_audio
 
 @pytest.mark.parametrize(
     "shape",
-    [{}, dict(encoder="cnn9", levels="absolute", time_pooling=8, recurrent="gru", clip_pooling="features")],
+    [
+        dict(silence="removed", levels="both"),
+        dict(encoder="cnn9", levels="absolute", time_pooling=8, recurrent="gru", clip_pooling="features"),
+    ],
 )
 def test_onnx_runtime_gives_our_scores_at_any_length(tmp_path, shape):
     made = detector(("a", "Mésange", "c"), **shape)
     save(made, tmp_path / "detector.safetensors")
     assert run(["export", str(tmp_path), "-o", str(tmp_path / "model.onnx")]) == 0
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
-    sounds = [bursts(10), np.zeros(RATE, np.float32)]
+    sounds = [bursts(10), np.zeros(RATE, np.float32), bursts(3) * (np.arange(3 * RATE) % 7000 > 1500)]
     if corpora := os.environ.get("EARMARK_CORPORA"):
         sounds.append(read_audio(Path(corpora) / "finch/train/1.ogg", RATE))
     for sound in sounds:

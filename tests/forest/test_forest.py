@@ -144,3 +144,15 @@ def test_absurd_settings_are_refused(tmp_path, change):
     save_file(load_file(tmp_path / "d"), tmp_path / "absurd", {"earmark": json.dumps(header)})
     with pytest.raises(InputError, match=r"absurd .*damaged"):
         load(tmp_path / "absurd")
+
+
+def test_the_edges_of_a_dropout_cast_no_votes():
+    """Every segment of a steady sound is alike, so a gap can only take votes away."""
+    kept = random_forest()
+    removed = Forest(kept.settings.model_copy(update={"silence": "removed"}), 2)
+    removed.load_state_dict(kept.state_dict())
+    steady = torch.randn(kept.hop).repeat(400)[None]
+    broken = steady.clone()
+    broken[:, 4000:4200] = 0
+    assert (kept(broken) > kept(steady) + 1e-5).any()
+    assert (removed(broken) <= removed(steady) + 1e-5).all()

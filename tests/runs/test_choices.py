@@ -48,3 +48,12 @@ def test_later_choices_follow_the_users_own():
         7000,
         8,
     )
+
+
+def test_a_gpus_batch_follows_its_free_memory(monkeypatch):
+    monkeypatch.setattr("earmark.runs.choices.device_type", lambda _: "cuda")
+    sizes = []
+    for gigabytes in 0.1, 3.5, 80:
+        monkeypatch.setattr("earmark.runs.choices.free_memory", lambda _, free=gigabytes * 1e9: free)
+        sizes.append(chosen()["batch"]["size"])
+    assert sizes == [2, 16, 64]

@@ -20,6 +20,7 @@ from earmark.errors import InputError
 from earmark.events import Spans
 from earmark.formats.audio import Resampler, open_audio, probe
 from earmark.formats.channels import checked_channel
+from earmark.formats.last_bit import LastBitGate
 from earmark.formats.walk import named_recordings
 from earmark.windows import CPU_SECONDS, batch_seconds, outputs_of, seconds_that_fit
 
@@ -156,8 +157,7 @@ def _batches(paths: Sequence[Path], durations: Sequence[float], limit: float) ->
 
 
 def _run(detector: Detector, batch: list[Path | None], channel: int | None) -> list[Outcome]:
-    rates = {model.sample_rate for model in detector.models}
-    decoded = [_decode(path, rates, channel) if path else None for path in batch]
+    decoded = [_decode(path, detector, channel) if path else None for path in batch]
     sound = [item[0] for item in decoded if isinstance(item, tuple)]
     outputs = {m: outputs_of(m, [audio[m.sample_rate] for audio in sound]) for m in detector.models}
     return [
@@ -166,10 +166,13 @@ def _run(detector: Detector, batch: list[Path | None], channel: int | None) -> l
     ]
 
 
-def _decode(path: Path, rates: set[int], channel: int | None) -> Decoded | InputError:
+def _decode(path: Path, detector: Detector, channel: int | None) -> Decoded | InputError:
     try:
         rate, blocks = open_audio(path, channel)
         samples = np.concatenate(list(blocks))
     except InputError as error:
         return error
+    if detector.removes_silence:
+        samples = LastBitGate(rate).push(samples, last=True)
+    rates = {model.sample_rate for model in detector.models}
     return {to: Resampler(rate, to).push(samples, last=True) for to in rates}, len(samples) / rate

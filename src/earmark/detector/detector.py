@@ -40,6 +40,11 @@ class Detector(ABC):
     def lag(self, events: bool) -> float:
         """The most seconds by which its events, or else its frame scores, trail the audio at the models' rates."""
 
+    @property
+    def removes_silence(self) -> bool:
+        """Whether every model does. To any other, muted noise would be a dropout."""
+        return all(getattr(model, "removes_silence", False) for model in self.models)
+
     def to(self, device: str | torch.device) -> Self:
         for model in self.models:
             model.to(device)  # type: ignore[attr-defined]

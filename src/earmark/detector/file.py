@@ -16,6 +16,7 @@ from torch import Tensor
 
 from earmark.decoding.boxes import BoxDecoder
 from earmark.decoding.threshold import ThresholdDecoder
+from earmark.detector.bands import Bands
 from earmark.detector.detector import Detector, Single
 from earmark.detector.fused import Fused
 from earmark.detector.migrations import migrated_weights
@@ -46,6 +47,7 @@ class _Description(Settings):
     @model_validator(mode="after")
     def _one_value_a_class(self) -> Self:
         lists = [value for _, value in getattr(self, "decoder", None) or () if isinstance(value, tuple)]
+        lists += filter(None, [getattr(self, "bands", None)])
         if any(
             len(values) != len(set(self.classes))
             for values in [self.classes, *lists, *getattr(self, "weights", ())]
@@ -58,6 +60,7 @@ class _Single(_Description):
     kind: Literal["single"]
     model: AnyModel
     decoder: AnyDecoder
+    bands: Bands | None = None
 
 
 class _Fused(_Description):
@@ -137,7 +140,9 @@ def load(
 def _describe(detector: Detector) -> _Single | _Fused:
     fields: dict[str, object] = {"classes": detector.classes, "decoder": detector.decoder}
     if isinstance(detector, Single):
-        return _Single.model_validate(fields | {"kind": "single", "model": detector.model.settings})
+        return _Single.model_validate(
+            fields | {"kind": "single", "model": detector.model.settings, "bands": detector.bands}
+        )
     assert isinstance(detector, Fused)
     members = [_describe(member) for member in detector.members]
     return _Fused.model_validate(
@@ -172,4 +177,4 @@ def _build(
         cause = " ".join(str(error).split())[:300]
         raise InputError(f"{names} has changed since this detector was trained ({cause}).") from None
     model: Model = module.eval()
-    return Single(model, description.decoder, description.classes)
+    return Single(model, description.decoder, description.classes, description.bands)

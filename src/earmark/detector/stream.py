@@ -15,6 +15,7 @@ from earmark.errors import InputError
 from earmark.events import Spans
 from earmark.formats.audio import Resampler, resampling_lag
 from earmark.formats.channels import Downmix
+from earmark.formats.last_bit import CELL, LastBitGate
 from earmark.windows import Model, WindowStream
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ class Stream:
     ) -> None:
         self.detector, self.sample_rate, self.name = detector, sample_rate, name
         self.downmix = Downmix(sample_rate, channel, "The stream")
+        self._gate = LastBitGate(sample_rate) if detector.removes_silence else None
         self._resamplers = {m.sample_rate: Resampler(sample_rate, m.sample_rate) for m in detector.models}
         self._windows = {model: WindowStream(model) for model in detector.models}
         self._decoding = _Following(detector.reader(scores=on_scores is not None), on_scores, detector.hop)
@@ -63,7 +65,7 @@ class Stream:
     def delay(self) -> float:
         """What the windows, the decoder, resampling and the mixing of channels can hold back together."""
         resampling = max(resampling_lag(self.sample_rate, rate) for rate in self._resamplers)
-        return self.detector.lag(events=True) + resampling + self.downmix.lag
+        return self.detector.lag(events=True) + resampling + self.downmix.lag + (CELL if self._gate else 0)
 
     def push(self, samples: Samples) -> pd.DataFrame:
         """The events that this block, mono or (samples, channels), has made final."""
@@ -96,6 +98,7 @@ class Stream:
             return_freed_memory()
         self._samples, self._finished = self._samples + len(block), last
         seconds = self._samples / self.sample_rate
+        block = self._gate.push(block, last) if self._gate else block
         resampled = {rate: resampler.push(block, last) for rate, resampler in self._resamplers.items()}
         outputs = {m: windows.push(resampled[m.sample_rate], last) for m, windows in self._windows.items()}
         if all(output is None for output in outputs.values()):

@@ -7,9 +7,11 @@ import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from earmark.decoding.threshold import half_width
 from earmark.features.gammatone import FLOOR, GammatoneCepstra, GammatoneSettings
+from earmark.features.silence import Handling, find_silence
 from earmark.settings import Settings
 
 STEPS = 128  # to a unit of the cepstra: as int16, four times as many fit a register as in float64
@@ -31,6 +33,7 @@ class ForestSettings(Shape):
     kind: Literal["forest"]
     smoothing: Smoothing
     features: GammatoneSettings
+    silence: Handling = "kept"
 
 
 class Trees(NamedTuple):
@@ -68,6 +71,7 @@ class Forest(nn.Module):
             raise ValueError(f"classes × trees × 2^depth is {math.prod(leaves):,}, over {MOST_LEAVES:,}")
         self.settings, self.cepstra = settings, GammatoneCepstra(settings.features)
         self.sample_rate, self.hop = settings.features.sample_rate, self.cepstra.hop
+        self.removes_silence = settings.silence == "removed"
         self.half_width = half_width(settings.smoothing, self.hop / self.sample_rate)
         self.register_buffer("tests", torch.tensor([0, 0, NEVER], dtype=torch.int32).repeat(*leaves, 1))
         self.register_buffer("share", torch.zeros(leaves))
@@ -105,7 +109,13 @@ class Forest(nn.Module):
             raise ValueError("its forest's votes reach too far for so many classes or trees")
 
     def forward(self, waveforms: Tensor) -> Tensor:
-        features, alpha = quantise(self.cepstra(waveforms)).cpu().numpy(), self.alpha.cpu().numpy()
+        cepstra, samples = self.cepstra(waveforms), waveforms.shape[1]
+        if self.removes_silence:  # a segment of zeros casts no vote
+            padded = pad(waveforms, (0, -samples % self.hop))
+            cepstra[
+                find_silence(padded, self.sample_rate, self.hop, len(self.cepstra.window), samples).touched
+            ] = 0
+        features, alpha = quantise(cepstra).cpu().numpy(), self.alpha.cpu().numpy()
         votes = np.empty((*features.shape[:2], 2, len(alpha)), np.float32)
         for label in range(len(alpha)):
             trees = Trees(*(tensor.cpu() for tensor in self.trees(label)))

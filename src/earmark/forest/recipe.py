@@ -6,6 +6,7 @@ from pydantic import Field
 
 from earmark.errors import InputError
 from earmark.features.gammatone import GammatoneSettings
+from earmark.features.silence import Handling
 from earmark.forest.forest import ForestSettings, Shape, Smoothing
 
 
@@ -18,6 +19,7 @@ class ForestRecipe(Shape):
     alpha: Annotated[float, Field(ge=0, le=1)] | None
     beta: Annotated[float, Field(ge=0)] | None
     smoothing: Smoothing | dict[str, Smoothing]
+    silence: Handling = "kept"
 
     def stored(self, features: GammatoneSettings, scene: str | None) -> ForestSettings:
         """The settings that detection needs."""
@@ -27,5 +29,10 @@ class ForestRecipe(Shape):
                 raise InputError(f"model.smoothing has no value for the scene {scene}. Give one, in seconds.")
             smoothing = smoothing[scene]
         return ForestSettings(
-            kind="forest", trees=self.trees, depth=self.depth, smoothing=smoothing, features=features
+            kind="forest",
+            trees=self.trees,
+            depth=self.depth,
+            smoothing=smoothing,
+            features=features,
+            silence=self.silence,
         )

@@ -8,9 +8,13 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import max_pool1d, pad
 
+from earmark.features.silence import Handling, find_silence, mirrored
 from earmark.settings import Settings
 
-SILENCE = 1.0  # seconds of digital silence in which nothing is detected
+SILENCE = 1.0  # seconds of digital silence in which nothing is detected, even where it is kept
+USUAL_WINDOW = 6  # hops that a front end's analysis window spans at most, where it does not say
+
+Inputs = tuple[Tensor, Tensor, Tensor | None]  # bands, the valid frames, and the embedding's frames
 
 
 class Head(Settings):
@@ -20,6 +24,7 @@ class Head(Settings):
     residual: bool
     dropout: float = Field(ge=0, lt=1)
     clip_pooling: Literal["features", "max", "linear_softmax"]
+    silence: Handling = "kept"
 
 
 class Prediction(NamedTuple):
@@ -55,7 +60,7 @@ class Network(nn.Module, ABC):
         self.embedding = None
 
     def add_head(self, architecture: Head, inputs: int, size: int, classes: int) -> None:
-        self.architecture = architecture
+        self.architecture, self.removes_silence = architecture, architecture.silence == "removed"
         layers = [
             Recurrence(size if layer else inputs, size, architecture)
             for layer in range(architecture.recurrent_layers)
@@ -65,6 +70,7 @@ class Network(nn.Module, ABC):
 
     def set_frames(self, sample_rate: int, feature_hop: int, pooling: int, seconds: float) -> None:
         self.sample_rate, self.feature_hop, self.hop = sample_rate, feature_hop, feature_hop * pooling
+        self.feature_window = USUAL_WINDOW * feature_hop
         self.window = -(-round(seconds * sample_rate) // self.hop)
         self.overlap, self.margin = self.window // 4, self.window // 16
 
@@ -110,20 +116,29 @@ class Network(nn.Module, ABC):
                     clips = frames.square().sum(1) / frames.sum(1).clamp(min=1e-7)
         return Prediction(frames, clips, logits)
 
-    def inputs(self, waveforms: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-        """What `predict` takes in detection."""
-        waveforms = self.whole_frames(waveforms)
-        framed = waveforms.unflatten(1, (-1, self.hop))
-        swing, reach = framed.amax(2) - framed.amin(2), round(SILENCE / 2 * self.sample_rate / self.hop)
-        valid = max_pool1d(swing[:, None], 2 * reach + 1, 1, reach)[:, 0] > 0
-        return self.frontend(waveforms), valid, self.embedded(waveforms)
+    def inputs(self, waveforms: Tensor) -> tuple[Inputs, Tensor]:
+        """What `predict` takes in detection, and the frames (batch, frames) that are no digital silence."""
+        samples, waveforms = waveforms.shape[1], self.whole_frames(waveforms)
+        bands, embedded = self.frontend(waveforms), self.embedded(waveforms)
+        if not self.removes_silence:
+            framed = waveforms.unflatten(1, (-1, self.hop))
+            swing, reach = framed.amax(2) - framed.amin(2), round(SILENCE / 2 * self.sample_rate / self.hop)
+            valid = max_pool1d(swing[:, None], 2 * reach + 1, 1, reach)[:, 0] > 0
+            return (bands, valid, embedded), valid
+        silence = find_silence(waveforms, self.sample_rate, self.feature_hop, self.feature_window, samples)
+        inside, touched = (mask.unflatten(1, (-1, self.hop // self.feature_hop)) for mask in silence)
+        if torch.compiler.is_exporting() or touched.any():
+            bands = mirrored(bands, silence.touched)
+            embedded = None if embedded is None else mirrored(embedded, touched.any(2))
+        audible = ~inside.all(2) & ~silence.touched.all(1, keepdim=True)
+        return (bands, torch.ones_like(audible), embedded), audible
 
     def embed(self, waveforms: Tensor) -> Tensor:
         """(batch, samples) -> (batch, frames, features)"""
-        return self.features(*self.inputs(waveforms))
+        return self.features(*self.inputs(waveforms)[0])
 
     def forward(self, waveforms: Tensor) -> Tensor:
         """(batch, samples) -> (batch, frames, 2, classes): each frame's score and its clip's."""
-        bands, valid, embedded = self.inputs(waveforms)
-        frames, clips, _ = self.predict(bands, valid, embedded)
-        return torch.stack([frames, clips[:, None] * valid[..., None]], 2)
+        inputs, audible = self.inputs(waveforms)
+        frames, clips, _ = self.predict(*inputs)
+        return torch.stack([frames * audible[..., None], clips[:, None] * audible[..., None]], 2)

@@ -11,18 +11,16 @@ from earmark.features.own import OwnFrontEnd, OwnFrontEndSettings
 from earmark.neural import encoders
 from earmark.neural.embedding import Embedding
 from earmark.neural.head import Head, Network
+from earmark.neural.levels import CHANNELS, Levels, views_of
 from earmark.neural.pretrained_families import AnyShape
 from earmark.neural.pretrained_import import download
 from earmark.parts import BUILT_IN, OWN, WHOSE, Part
 from earmark.settings import Settings
 
-DYNAMIC_RANGE = 90  # dB under a window's loudest band that relative levels tell apart
-CHANNELS = {"absolute": 1, "relative": 2}  # that the encoder gets, for each choice of levels
-
 
 class Architecture(Head):
     kind: Literal["network"]
-    levels: Literal["absolute", "relative"]
+    levels: Levels
     encoder: Annotated[Annotated[Literal["cnn9", "slim", "none"], BUILT_IN] | Annotated[Part, OWN], WHOSE]
     width: float = Field(gt=0, le=4)
     pooling: Literal["max", "average", "stride"]
@@ -67,6 +65,8 @@ class MelNetwork(Network):
         channels, bands, pooling = CHANNELS[architecture.levels], features.bands, architecture.time_pooling
         self.front_end = LogMel(features) if isinstance(features, LogMelSettings) else OwnFrontEnd(features)
         self.set_frames(features.sample_rate, self.front_end.hop, pooling, settings.window)
+        if isinstance(features, LogMelSettings):
+            self.feature_window = round(features.window * features.sample_rate)
         self.register_buffer("mean", torch.zeros(bands, channels))
         self.register_buffer("deviation", torch.ones(bands, channels))
         self.encoder = encoders.built(architecture.encoder_part, channels, bands, pooling)
@@ -104,17 +104,9 @@ class MelNetwork(Network):
         return self.front_end(waveforms)
 
     def views(self, bands: Tensor, valid: Tensor) -> Tensor:
-        """(batch, frames, bands) -> (batch, frames, bands, channels).
-
-        Relative levels give two views that no gain changes: each band against the window's mean level, which keeps
-        the timbre, and against its own mean, which removes the microphone and most of the background.
-        """
-        if self.settings.architecture.levels == "absolute":
-            return bands[..., None]
-        bands = torch.maximum(bands, bands.amax((1, 2), keepdim=True) - DYNAMIC_RANGE)
-        weight = valid[..., None].expand(-1, -1, self.architecture.time_pooling).flatten(1)[..., None].float()
-        own = (bands * weight).sum(1, keepdim=True) / weight.sum(1, keepdim=True).clamp(min=1)
-        return torch.stack([(bands - own.mean(2, keepdim=True)) * weight, (bands - own) * weight], -1)
+        """(batch, frames, bands) -> (batch, frames, bands, channels)"""
+        valid = valid[..., None].expand(-1, -1, self.architecture.time_pooling).flatten(1)
+        return views_of(bands, valid, self.settings.architecture.levels)
 
     def standardise_on(self, views: Tensor) -> None:
         """Take each band's mean and deviation from training frames, (frames, bands, channels)."""

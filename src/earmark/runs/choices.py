@@ -5,22 +5,23 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
-from statistics import median_low
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from earmark.corpus.corpus import Corpus
-from earmark.machine import device_type
+from earmark.machine import device_type, free_memory
 from earmark.metrics.scoring import Scoring
 from earmark.neural.pretrained_families import HOP, RATE
 from earmark.runs.config import checked
+from earmark.runs.front_end import FrontEndChoices
 
 FRAMES = (0.004, 0.064)  # seconds: the shortest and the longest output frame
 FRAMES_A_CLIP = 156.25  # 10 s of the longest frames
 LONGEST_CLIP = 30.0
-ULTRASOUND = 96_000  # Hz; nobody records at a higher rate but for ultrasound
 LARGE = 7200  # seconds of labelled audio, from which a CPU trains the deeper encoder
+BYTES_A_VALUE = 3500  # that a step of a full-width CNN9 needs for each value of the spectrogram, in float32
 ISOLATED_WORTH = 20  # an isolated event counts this many times its length: each draw composes a new scene
 
 
@@ -48,6 +49,7 @@ def resolve(given: dict[str, Any], corpus: Corpus) -> dict[str, Any]:
     labelled = sum(r.duration for r in corpus.strong + corpus.weak)
     labelled += ISOLATED_WORTH * sum(r.duration for r in corpus.isolated)
     size = SIZES["gpu" if device == "cuda" else "large" if labelled >= LARGE else "small"]
+    front_end = FrontEndChoices(corpus, features)
 
     def clip() -> float:
         return float(FRAMES_A_CLIP * features.get("hop", HOP / RATE) * model["time_pooling"])
@@ -55,40 +57,46 @@ def resolve(given: dict[str, Any], corpus: Corpus) -> dict[str, Any]:
     choices: dict[str, Callable[[], object]] = {
         "model.encoder": lambda: size.encoder,
         "model.pooling": lambda: "stride" if model["encoder"] == "slim" else "max",
-        "features.sample_rate": lambda: _rate(corpus),
-        "features.low": lambda: _lowest(features["sample_rate"]),
-        "features.high": lambda: features["sample_rate"] * 7 / 16,
+        "features.sample_rate": front_end.rate,
+        "features.low": front_end.low,
+        "features.high": front_end.high,
+        "features.spacing": front_end.spacing,
         "features.hop": lambda: frame / (4 if model.get("encoder") == "cnn9" else 2),
-        "features.window": lambda: max(2 * features["hop"], 0.008),
+        "features.window": front_end.window,
         "model.time_pooling": lambda: 2 ** int(np.clip(round(math.log2(frame / features["hop"])), 0, 3)),
         "model.width": lambda: (1.0 if model["encoder"] == "slim" else 0.25) * (2 if device == "cuda" else 1),
         "model.clip_pooling": lambda: "max" if _has_times(corpus, config) else "features",
-        "batch.size": lambda: size.batch,
         "batch.seconds": lambda: _clip(corpus, clip()),
+        "batch.size": lambda: (
+            _fitting(size.batch, config, free_memory(device)) if device == "cuda" else size.batch
+        ),
+        "model.levels": lambda: front_end.levels(batch["seconds"]),
+        "model.silence": front_end.silence,
+        "augmentation.warp.pitch": front_end.pitch,
         "trainer.max_steps": lambda: _steps(size, labelled / batch["size"] / max(batch["seconds"], clip())),
         "teacher.weight": lambda: size.teaching,
         "pseudo_labels.tagger_steps": lambda: config["trainer"]["max_steps"],
     }
     chosen = []
     for name, choice in choices.items():
-        group, key = name.split(".")
-        if config[group] and config[group].get(key) == "auto":
+        *path, key = name.split(".")
+        group = reduce(lambda outer, step: outer.get(step) or {}, path, config)
+        if group.get(key) == "auto":
             # A choice that fails follows from a bad value, which the check of the whole config names.
             with suppress(TypeError, ValueError, KeyError, ArithmeticError):
-                config[group][key] = choice()
-                chosen.append(f"{name}={config[group][key]}")
+                group[key] = choice()
+                chosen.append(f"{name}={group[key]}")
     if chosen:
         log.info(f"\nChosen for this corpus and {device}: {' '.join(chosen)}\n")
     return config
 
 
-def _rate(corpus: Corpus) -> int:
-    rate = median_low(r.sample_rate for r in corpus.strong + corpus.isolated + corpus.weak)
-    return min(rate, 384_000 if rate > ULTRASOUND else 32_000)
-
-
-def _lowest(rate: int) -> float:
-    return rate / 64 if rate > ULTRASOUND else min(50, rate / 320)
+def _fitting(most: int, config: dict[str, Any], free: int) -> int:
+    """The batch, halved until a step fits half of the free bytes. The training audio may take most of the rest."""
+    features, seconds = config["features"], config["batch"]["seconds"]
+    values = seconds / features.get("hop", HOP / RATE) * features.get("bands", 128)
+    clip = values * BYTES_A_VALUE * config["model"].get("width", 1) + 16 * seconds * features["sample_rate"]
+    return int(np.clip(2 ** math.floor(math.log2(max(free / 2 / clip, 1))), 2, most))
 
 
 def _steps(size: Size, steps_a_pass: float) -> int:

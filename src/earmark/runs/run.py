@@ -28,6 +28,7 @@ from earmark.runs.cluster import join_ranks
 from earmark.runs.config import LoggerConfig, TrainConfig, read_corpus
 from earmark.runs.data_record import DataRecord
 from earmark.runs.fitting import fit
+from earmark.runs.front_end import class_bands
 from earmark.runs.fusing import fuse_runs
 from earmark.runs.leaks import for_fine_tuning, inheriting, require_unseen_validation
 from earmark.runs.loggers import run_logger
@@ -84,6 +85,7 @@ def _fit(config: TrainConfig, corpus: Corpus, folder: Path, group: str | None) -
             log.info(f"Stopped. To go on from the last checkpoint: earmark train {resume}")
             raise
         if result:
+            result.detector.bands = class_bands(corpus, result.detector.models[0].sample_rate)
             publish(result, corpus, config, folder, logger)
 
 
