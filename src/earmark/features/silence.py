@@ -51,7 +51,7 @@ def mirrored(bands: Tensor, missing: Tensor) -> Tensor:
     """
     frames = missing.shape[1]
     time = torch.arange(frames, device=bands.device)
-    kept = torch.where(missing, time + frames, time).argsort(1)  # the times of the frames that are left, then the others
+    kept = torch.where(missing, time + frames, time).argsort(1)  # the times that are left come first
     rank = (~missing).long().cumsum(1)
     count = rank[:, -1:].clamp(min=1)
     since = time - kept.gather(1, (rank - 1).clamp(min=0))
