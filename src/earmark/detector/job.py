@@ -88,7 +88,7 @@ def detect_files(
         for name, entry in entries.items():
             if name not in waiting:
                 result.reused.append(name)
-                text = outputs.journal.events(entry) if stream else ""
+                text = "".join(outputs.journal.events([entry])) if stream else ""
             elif isinstance(found := next(texts), InputError):
                 fail(name, found)
                 continue

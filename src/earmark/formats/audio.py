@@ -135,10 +135,11 @@ class _ForwardFile(soundfile.SoundFile):
 def _open_sndfile(path: Path) -> soundfile.SoundFile | None:
     """The open file, or None if it is one for FFmpeg."""
     try:
-        with path.open("rb", buffering=0) as raw:
-            if not _suits_sndfile(path, raw):
+        with path.open("rb") as raw:
+            size = os.fstat(raw.fileno()).st_size
+            if not _suits_sndfile(path, raw, size):
                 return None
-            correction = checked_size(path, raw)
+            correction = checked_size(path, raw, size)
     except OSError as error:
         raise InputError(f"{path}: cannot open it ({error.strerror}).") from None
     try:
@@ -152,9 +153,9 @@ def _open_sndfile(path: Path) -> soundfile.SoundFile | None:
     return file
 
 
-def _suits_sndfile(path: Path, raw: BinaryIO) -> bool:
+def _suits_sndfile(path: Path, raw: BinaryIO, size: int) -> bool:
     """Also catches where it would stop early without a word: in cut or joined Oggs, and at 4 GB of a WAV."""
-    head, size = raw.read(18), raw.seek(0, os.SEEK_END)
+    head = raw.read(18)
     if not head:
         raise InputError(f"{path}: the file is empty. Replace or remove it.")
     if head.startswith(b"OggS"):

@@ -5,7 +5,6 @@ from a recorder that lost power before it could bring the header up to date.
 """
 
 import io
-import os
 import re
 from functools import partial
 from pathlib import Path
@@ -49,9 +48,8 @@ def cut_off(path: Path) -> InputError:
     return InputError(f"{path}: the audio is cut off or damaged. Copy it again, or export what is left anew.")
 
 
-def checked_size(path: Path, raw: BinaryIO) -> Correction | None:
-    """Refuse a file that lacks samples, and say how to correct a header that counts too few."""
-    end = raw.seek(0, os.SEEK_END)
+def checked_size(path: Path, raw: BinaryIO, end: int) -> Correction | None:
+    """Refuse a file of `end` bytes that lacks samples, and say how to correct a header that counts too few."""
     raw.seek(0)
     head = raw.read(36)
     if not (layout := _LAYOUTS.get(head[:4])) or not (chunk := _sample_chunk(raw, layout)):

@@ -57,7 +57,9 @@ class Downmix:
             has = "only one channel" if channels == 1 else f"{channels} channels"
             raise InputError(f"{self.source} has {has}, so there is no channel {self.channel} to choose.")
         if self.channels is None:
-            self.channels, self._polarity, self._noise = channels, _Polarity(channels), _Noise(channels)
+            self.channels = channels
+            if channels > 1:
+                self._polarity, self._noise = _Polarity(channels), _Noise(channels)
         elif channels != self.channels:
             raise InputError(f"{self.source} changes from {self.channels} to {channels} channels.")
 

@@ -101,7 +101,7 @@ class JobOutputs:
 
     def _stage(self, output: Output, entries: list[Entry]) -> None:
         with naming(output.path):
-            write_file(output.staged, self.format, map(self.journal.events, entries))
+            write_file(output.staged, self.format, self.journal.events(entries))
             if output is self.table:  # so that not even a power cut leaves half of it in the old one's place
                 with output.staged.open("ab") as file:
                     os.fsync(file.fileno())

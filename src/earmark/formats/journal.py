@@ -5,6 +5,7 @@ again, and the recordings whose results it has. A line that a crash cut short co
 """
 
 import json
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -67,11 +68,12 @@ class Journal:
     def add(self, entry: Entry, events: str) -> None:
         self._append(recording=entry.name, stamp=entry.stamp, events=events)
 
-    def events(self, entry: Entry) -> str:
+    def events(self, entries: Iterable[Entry]) -> Iterator[str]:
         assert self.path
         with self.path.open("rb") as file:
-            file.seek(self.entries[entry])
-            return json.loads(file.readline())["events"]
+            for entry in entries:
+                file.seek(self.entries[entry])
+                yield json.loads(file.readline())["events"]
 
     def add_file(self, target: Path, staged: Path, entries: list[Entry]) -> None:
         """Note a whole file that is still to be renamed to `target`. Renaming keeps its size and time."""
