@@ -5,6 +5,8 @@ import sys
 import warnings
 from pathlib import Path
 
+from earmark.cli.detector_arguments import add_detector_arguments
+
 PIPE = "-"
 
 
@@ -30,22 +32,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--format", choices=["desed", "audacity", "raven", "json"], default="desed")
     add("--scores", type=Path, metavar="DIR", help="also write each recording's decoded frame scores here")
     add("--raw-scores", type=Path, metavar="DIR", help="also write the network's scores before decoding here")
-    add("--channel", type=int, metavar="N", help="use this channel alone, counted from 1")
     add("--rate", type=int, metavar="HZ", help="the pipe holds raw mono 16-bit samples at this rate")
-    add("--device", help="cpu, cuda, cuda:1, ... (default: cuda if there is one)")
-    add_allow(parser)
+    add_detector_arguments(add)
     add("--overwrite", action="store_true", help="replace existing results, once the new ones are whole")
     return parser
-
-
-def add_allow(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--allow",
-        action="append",
-        default=[],
-        metavar="PACKAGE",
-        help="let a detector with parts of its own import this package; repeat it for several",
-    )
 
 
 def _detect(args: argparse.Namespace) -> int:

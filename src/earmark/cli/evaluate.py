@@ -6,6 +6,7 @@ import sys
 import warnings
 from pathlib import Path
 
+from earmark.cli.detector_arguments import add_detector_arguments
 from earmark.cli.label_arguments import add_label_arguments, label_options
 
 SIDES = ("reference-", "detections-")
@@ -100,17 +101,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--keep-case", action="store_true", help="keep labels apart that differ only in case")
 
-    add = parser.add_argument_group("running a detector").add_argument
-    add(
-        "--allow",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="PACKAGE",
-        help="let the detector import its parts from here",
-    )
-    add("--channel", type=int, metavar="N", help="use this channel alone, counted from 1")
-    add("--device", help="cpu, cuda, cuda:1, ... (default: cuda if there is one)")
+    add_detector_arguments(parser.add_argument_group("running a detector").add_argument)
 
     for prefix in ("", *SIDES):
         add_label_arguments(parser, prefix)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from earmark.cli.detect import add_allow
+from earmark.cli.detector_arguments import add_allow
 
 
 def main(argv: list[str]) -> int:
@@ -13,7 +13,7 @@ def main(argv: list[str]) -> int:
     parser.add_argument("detector", type=Path, help="a detector file, or a run's folder")
     parser.add_argument("-o", "--out", type=Path, required=True, help="the ONNX file")
     parser.add_argument("--overwrite", action="store_true", help="replace an existing file")
-    add_allow(parser)
+    add_allow(parser.add_argument)
     args = parser.parse_args(argv)
 
     from earmark.detector.export import export

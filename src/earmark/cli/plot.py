@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from earmark.cli.detector_arguments import add_detector_arguments
 from earmark.cli.label_arguments import add_label_arguments, label_options
 from earmark.errors import InputError
 
@@ -19,16 +20,7 @@ def main(argv: list[str]) -> int:
     add_label_arguments(parser)
     add("--start", type=float, default=0.0, metavar="S", help="show from this second")
     add("--end", type=float, metavar="S", help="show up to this second")
-    add("--channel", type=int, metavar="N", help="use this channel alone, counted from 1")
-    add("--device", help="cpu, cuda, cuda:1, ... (default: cuda if there is one)")
-    add(
-        "--allow",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="PACKAGE",
-        help="let the detector import its parts from here",
-    )
+    add_detector_arguments(add)
     add("--overwrite", action="store_true", help="replace an existing picture")
     args = parser.parse_args(argv)
 
