@@ -271,3 +271,15 @@ def test_an_empty_file_is_silence(read, name):
     for text in ("", "\n\n"):
         file = read(name, text)
         assert (silent(file), file.has_times, file.has_labels) == (["a"], True, True)
+
+
+def test_a_manual_id_can_name_several_classes(read):
+    file = read(
+        "id.csv",
+        'IN FILE,OFFSET,DURATION,AUTO ID*,MANUAL ID\na.wav,2,5,PIPPIP,"NYCNOC, PIPPYG"\na.wav,9,1,"Bee, wasp",\n',
+    )
+    assert events(file) == [
+        ("a.wav", 2, 7, "NYCNOC"),
+        ("a.wav", 2, 7, "PIPPYG"),
+        ("a.wav", 9, 10, "Bee, wasp"),
+    ]

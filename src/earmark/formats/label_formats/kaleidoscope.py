@@ -4,6 +4,7 @@ from earmark.formats.columns import Columns
 from earmark.formats.label_file import LabelFile
 from earmark.formats.label_formats import birdnet, spreadsheet
 from earmark.formats.label_formats.source import Source
+from earmark.formats.rows import UNNAMED, Row
 from earmark.formats.table import Table
 
 _LABELS = ("manualid", "autoid", "top1match", *birdnet.NAMES)  # the first with a value counts
@@ -29,9 +30,24 @@ def read(source: Source) -> LabelFile:
     else:
         unchecked = _fill_labels(table, columns, [position for position in known if table.values(position)])
     file = spreadsheet.read_rows(source, columns, unnamed=True)
+    if table.has("manualid") and columns.label == table.keys.index("manualid"):
+        # An automatic name may hold a comma of its own, as AudioSet's do.
+        file.rows = _one_for_each_class(file.rows, set(unchecked))
     file.has_names &= not birdnet.found_nothing(source)
     file.note_lines("rows without a MANUAL ID take the automatic one", unchecked)
     return file
+
+
+def _one_for_each_class(rows: list[Row], automatic: set[int]) -> list[Row]:
+    """Where several species call at once, the viewer writes them into one MANUAL ID, with commas between."""
+    single = []
+    for row in rows:
+        if row.event_label and "," in row.event_label and row.line not in automatic:
+            labels = dict.fromkeys(filter(None, map(str.strip, row.event_label.split(","))))
+            single += [row._replace(event_label=label) for label in labels or [UNNAMED]]
+        else:
+            single.append(row)
+    return single
 
 
 def _add_folders(table: Table, name: int) -> None:
