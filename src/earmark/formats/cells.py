@@ -32,6 +32,10 @@ def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
             data = file.read()
     except OSError as error:
         raise InputError(f"{path}: cannot open it ({error.strerror}).") from None
+    return decode(path, data, encoding)
+
+
+def decode(path: Path, data: bytes, encoding: str | None = None) -> tuple[str, str]:
     unicode = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     for name in (unicode, encoding or "windows-1252"):
         with suppress(UnicodeError):

@@ -64,6 +64,14 @@ def is_possible(source: Source) -> bool:
 def ask(source: Source) -> InputError:
     advise, titles = source.options.advise, source.table.titles
     shown = [repr(titles[i]) for i in _classes(source, spreadsheet.header_columns(source))[:5]]
+    if source.table.keys[:2] == ["onset", "offset"] and from_header(tuple(titles)).name is None:
+        return InputError(
+            f"{source.path}: looks like frame scores, with the classes {', '.join(shown)}. Those are read as "
+            "detections only, from a folder of .tsv files in which each table starts at 0 s and has a number in "
+            "every cell and its rows in the order of time. "
+            f"If the values are labels that say which classes are present, use {advise('label-format', 'presence')}. "
+            f"If the events have no classes, use {advise('label-column', NO_COLUMN)}."
+        )
     return InputError(
         f"{source.path}: cannot tell whether the values under {', '.join(shown)} "
         f"say which classes are present. If they do, use {advise('label-format', 'presence')}. "
