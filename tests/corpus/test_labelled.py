@@ -161,7 +161,7 @@ def test_soft_steps_that_follow_each_other_are_one_event(tmp_path):
     steps = "".join(f"a.wav\t{n}\t{n + 1}\tdog\t{p}\n" for n, p in enumerate([0.6, 0.9, 0.5, 0.4, 0.8]))
     table = HEADER.replace("\n", "\tconfidence\n") + steps
     (recording,) = read_corpus(make(tmp_path, HELD | {"train/a.wav": 10, "train/t.tsv": table})).strong
-    assert recording.events == ((0, 3, "dog"), (4, 5, "dog"))
+    assert recording.events == ((0, 2, "dog"), (4, 5, "dog"))
     assert len(recording.soft) == 5
 
 

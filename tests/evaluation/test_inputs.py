@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
 import torch
 
 import earmark
 from earmark import FrameScores, InputError, evaluate
+from earmark.corpus.layouts import read_layout
 from earmark.events import COLUMNS
 from earmark.metrics import timeline
 
@@ -105,3 +107,72 @@ def test_too_many_coinciding_events_are_located(tmp_path, monkeypatch):
     (labels := tmp_path / "a.txt").write_text("1\t2\tdog\n" * 4)
     with pytest.raises(InputError, match=r"(?s)coincide.*a\.txt, line 2"):
         evaluate(labels, labels)
+
+
+def test_a_presence_table_says_nothing_of_other_classes_once_it_is_read(tmp_path):
+    (path := tmp_path / "clips.csv").write_text(
+        "file,start_time,end_time,dog,owl\na.wav,0,1,1,0\na.wav,1,2,0,0\n"
+    )
+    found = {"a.wav": [(0, 1, "dog"), (1, 2, "owl"), (1, 2, "cat")]}
+    scores = evaluate(earmark.read_events(path), found)
+    assert scores == evaluate(path, found)
+    assert scores["event_f1_micro"] == 2 / 3  # the owl is false, and nobody labelled cats
+
+
+def test_a_file_without_names_is_of_any_one_recording_once_it_is_read(tmp_path):
+    (path := tmp_path / "labels.txt").write_text("1\t2\tdog\n")
+    table, other = earmark.read_events(path), {"night.wav": [(1, 2, "dog")]}
+    assert evaluate(table, other) == evaluate(path, other)
+    assert evaluate(other, table) == evaluate(other, path)
+    assert evaluate(table, other)["event_f1_macro"] == 1
+    with pytest.raises(InputError, match="same file names"):
+        evaluate(table.assign(filename="day.wav"), other)
+
+
+def test_a_soft_label_of_one_half_is_absent_in_scores_and_in_a_corpus(tmp_path):
+    for part in "train", "validation":
+        (tmp_path / part).mkdir()
+        soundfile.write(tmp_path / part / "a.wav", np.random.default_rng(0).normal(0, 0.1, 32000), 8000)
+    (tmp_path / "validation/a.txt").write_text("1\t2\tdog\n")
+    rows = "".join(f"a.wav\t{n}\t{n + 1}\tdog\t{p}\n" for n, p in enumerate([0.5, 0.51, 0.9, 0.5]))
+    (path := tmp_path / "train/soft.tsv").write_text(
+        "filename\tonset\toffset\tevent_label\tconfidence\n" + rows
+    )
+    assert evaluate(path, {"a": [(1, 3, "dog")]}, protocol="dcase2024")["event_f1_macro"] == 1
+    (recording,) = read_layout("folder", tmp_path).strong
+    assert recording.events == ((1, 3, "dog"),)
+
+
+def score_folder(folder, edit=str, encoding="utf-8"):
+    for name, values in VALUES.items():
+        text = score_table(values).to_csv(sep="\t", index=False, lineterminator="\n")
+        (folder / f"{name}.tsv").write_bytes(edit(text).encode(encoding))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("edit", "encoding"),
+    [
+        (lambda text: text.replace("\n", "\r\n"), "utf-16"),
+        (lambda text: text.replace("\t", ","), "utf-8-sig"),
+        (lambda text: text.replace("\t", ";").replace(".", ","), "cp1252"),
+        (lambda text: text.replace(".", ",").replace("\n", "\r"), "utf-8"),
+        (lambda text: "Run 3\n\n" + text.replace("\n", "\t\t\n\t\t\n"), "utf-8"),
+        (lambda text: "".join(f"{n or ''}\t{line}\n" for n, line in enumerate(text.splitlines())), "utf-8"),
+    ],
+)
+def test_score_tables_that_a_spreadsheet_saved(tmp_path, edit, encoding):
+    expected = evaluate(TRUTH, VALUES, hop=0.5, classes=CLASSES)
+    assert evaluate(TRUTH, score_folder(tmp_path, edit, encoding)) == expected
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda text: text.replace("0.625", "#DIV/0!"), r"b\.tsv, line 3: .*number"),
+        (lambda text: "\n".join(sorted(text.splitlines(), reverse=True)), "frame scores.*order of time"),
+    ],
+)
+def test_score_tables_that_a_spreadsheet_spoiled(tmp_path, edit, message):
+    with pytest.raises(InputError, match=message):
+        evaluate(TRUTH, score_folder(tmp_path, edit))

@@ -42,7 +42,7 @@ class Recording:
     sample_rate: int
     events: tuple[Event, ...] = ()
     tags: tuple[str, ...] = ()  # classes that occur at unknown times
-    # Training's targets where they lie. Those from 0.5 are among `events` too.
+    # Training's targets where they lie. Those over 0.5 are among `events` too.
     soft: tuple[SoftLabel, ...] = ()
     unknown: tuple[Unknown, ...] = ()  # an event that lies in one still counts for its own class
     channel: int | None = None  # from 1; None takes all

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from earmark.corpus.corpus import Event, Recording, SoftLabel, Unknown
+from earmark.corpus.soft_labels import is_present, joined
+from earmark.corpus.stretches import ROUNDING
 from earmark.formats.labels import LabelFile
 from earmark.formats.rows import UNNAMED, Row
 
 # An offset is a little past the end within the larger of these: seconds, and a share of the recording.
 _OVERRUN_SECONDS, _OVERRUN_SHARE = 2.0, 0.05
-_ROUNDING = 1e-3  # seconds
-PRESENT = 0.5  # a soft label from here on is an event
 
 
 class Source(NamedTuple):
@@ -56,7 +56,7 @@ def with_labels(
         for _, onset, offset, label, confidence, line in fitting(file, rows):
             if label is None:
                 continue
-            if offset > end + _ROUNDING:
+            if offset > end + ROUNDING:
                 note(
                     "Events that run past the audio's end, clipped for training", f"{file.path}, line {line}"
                 )
@@ -64,11 +64,11 @@ def with_labels(
                 note(f"Events without a label, read as the class {UNNAMED!r}", f"{file.path}, line {line}")
             if file.soft and 0 <= confidence <= 1:
                 soft[SoftLabel(onset, offset, label, confidence)] = None
-            if not (file.soft and confidence < PRESENT):
+            if not file.soft or is_present(confidence):
                 found[label].append(Event(onset, offset, label))
         for label, events in found.items():
             if file.soft:
-                events = _runs(events)
+                events = joined(events)
             other, earlier = classes.setdefault(label, (file.path, events))
             if earlier is not events and not _alike(earlier, events):
                 problems.append(
@@ -81,7 +81,7 @@ def with_labels(
         if file.has_times:
             unknown += [Unknown(row.onset, row.offset, row.event_label) for row in fitting(file, unsure)]
         else:
-            tags += [row.event_label for row in rows if not (file.soft and row.confidence < PRESENT)]
+            tags += [row.event_label for row in rows if not file.soft or is_present(row.confidence)]
             unknown += [Unknown(0.0, end, row.event_label) for row in unsure]
     groups = list(dict.fromkeys(source.group for source in sources if source.group))
     if len(groups) > 1:
@@ -98,20 +98,9 @@ def with_labels(
     )
 
 
-def _runs(steps: list[Event]) -> list[Event]:
-    """One class's soft labels come a step at a time, and steps that follow each other are one event."""
-    runs: list[Event] = []
-    for step in sorted(steps):
-        if runs and step.onset <= runs[-1].offset + _ROUNDING:
-            runs[-1] = runs[-1]._replace(offset=max(step.offset, runs[-1].offset))
-        else:
-            runs.append(step)
-    return runs
-
-
 def _alike(some: list[Event], others: list[Event]) -> bool:
     """Whether two files give the same times, as a file and its export in another format do."""
     return len(some) == len(others) and all(
-        max(abs(a.onset - b.onset), abs(a.offset - b.offset)) <= _ROUNDING
+        max(abs(a.onset - b.onset), abs(a.offset - b.offset)) <= ROUNDING
         for a, b in zip(sorted(some), sorted(others), strict=True)
     )

@@ -1,6 +1,6 @@
 """Which stretches were labelled completely, and whether labels that claim a whole recording can be believed."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from itertools import pairwise
 from math import log
@@ -17,17 +17,25 @@ IMPLAUSIBLE = log(1e5)  # the surprise of an empty rest, as minus the logarithm 
 DOUBTFUL = log(20)
 
 
-def up_to_last_label(recording: Recording) -> list[Stretch]:
-    end = _last_label(recording)
-    return [(0, end)] if end else []
-
-
 def marked(recording: Recording, markers: Collection[str]) -> list[Stretch]:
     return [(onset, offset) for onset, offset, label in recording.events if label in markers]
 
 
-def labelled_only(recording: Recording, stretches: Sequence[Stretch]) -> Recording:
-    """The recording with everything outside these stretches unknown."""
+def labelled_only(
+    recording: Recording, declared: list[Stretch] | None, labelled: str | None, markers: Collection[str]
+) -> Recording:
+    """The recording with everything outside its completely labelled stretches unknown.
+
+    They are those that its files declare and those that `markers` mark. Without either, `labelled` decides.
+    """
+    if markers:
+        stretches = [*(declared or []), *marked(recording, markers)]
+    elif declared is not None:
+        stretches = declared
+    elif labelled == "to_last_label":
+        stretches = [(0, _last_label(recording))]
+    else:
+        return recording
     rest = [Unknown(*gap) for gap in outside(stretches, recording.duration)]
     return replace(recording, unknown=(*recording.unknown, *rest)) if rest else recording
 

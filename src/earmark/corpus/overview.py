@@ -108,5 +108,5 @@ def _soft(parts: dict[str, Part]) -> list[str]:
         return []
     return [
         f"{count(len(targets), 'soft label')} from {min(targets):g} to {max(targets):g}. "
-        "They are training's targets, and those from 0.5 count as events."
+        "They are training's targets, and those over 0.5 count as events."
     ]

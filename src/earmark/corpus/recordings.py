@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from earmark.corpus.corpus import PARTS, Corpus, Event, Part, Recording, taught_classes
-from earmark.corpus.label_rows import PRESENT, Labels, Source, with_labels
+from earmark.corpus.label_rows import Labels, Source, with_labels
 from earmark.corpus.label_settings import LabelSettings, data_settings
 from earmark.corpus.notes import CorpusError, Note, Remarks, count
 from earmark.corpus.probing import probe_all
 from earmark.corpus.relabelling import Declared, relabelled
+from earmark.corpus.soft_labels import PRESENT
 from earmark.errors import InputError
 from earmark.formats import limits
 from earmark.formats.audio import open_audio

@@ -9,12 +9,12 @@ from earmark.corpus.corpus import Corpus, Part, Recording, taught_classes
 from earmark.corpus.groups import with_groups
 from earmark.corpus.label_rows import Source
 from earmark.corpus.label_settings import LabelSettings
-from earmark.corpus.labelled import early_stops, labelled_only, marked, up_to_last_label
+from earmark.corpus.labelled import early_stops, labelled_only, marked
 from earmark.corpus.notes import Remarks, count
 from earmark.corpus.stretches import Stretch, labelled_stretches
+from earmark.formats.label_file import only_classes
 
 TIMED_PARTS = ("strong", "validation", "test")
-_CLASS_COLUMNS = ("presence", "few-shot")  # formats with a column for each class, which say nothing of others
 
 
 @dataclass
@@ -22,15 +22,14 @@ class Declared:
     """What label files say of their own scope."""
 
     stretches: dict[Path, list[Stretch]] = field(default_factory=dict)  # completely labelled, by recording
-    columns: dict[Path, set[str]] = field(default_factory=dict)  # the only classes labelled, by recording
+    columns: dict[Path, tuple[str, ...]] = field(default_factory=dict)  # the only classes labelled
     classes: list[str] = field(default_factory=list)  # whether they occur or not
 
     def enter(self, path: Path, sources: Sequence[Source]) -> None:
         if stretches := [(row.onset, row.offset) for source in sources for row in source.labelled]:
             self.stretches[path] = stretches
-        files = [file for file, *_ in sources if file.has_labels and file.format != "uem"]
-        if files and all(file.format in _CLASS_COLUMNS for file in files):
-            self.columns[path] = {label for file in files for label in file.classes}
+        if classes := only_classes(source.file for source in sources):
+            self.columns[path] = classes
 
 
 def relabelled(
@@ -70,11 +69,7 @@ def _with_labelled_stretches(
 
     def limited(recording: Recording, by_marks: bool) -> Recording:
         stretches = declared.stretches.get(recording.path)
-        if by_marks:
-            stretches = [*(stretches or []), *marked(recording, markers)]
-        elif stretches is None and labelled == "to_last_label":
-            stretches = up_to_last_label(recording)
-        return recording if stretches is None else labelled_only(recording, stretches)
+        return labelled_only(recording, stretches, labelled, markers if by_marks else ())
 
     parts: dict[str, Part] = {}
     stops = []

@@ -6,6 +6,7 @@ from earmark.corpus.corpus import Event, Recording
 
 Stretch = tuple[float, float]
 AROUND_POINT = 0.2  # seconds each way, as in the scores
+ROUNDING = 1e-3  # seconds
 
 
 def extent(event: Event) -> Stretch:
@@ -18,7 +19,7 @@ def outside(stretches: Iterable[Stretch], duration: float) -> list[Stretch]:
     """What these stretches, which may overlap, leave of a recording. Slivers under a millisecond are rounding."""
     gaps, reached = [], 0.0
     for onset, offset in [*sorted(stretches), (duration, duration)]:
-        if min(onset, duration) > reached + 1e-3:
+        if min(onset, duration) > reached + ROUNDING:
             gaps.append((reached, min(onset, duration)))
         reached = max(reached, offset)
     return gaps

@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import Generic
 
 from earmark.corpus.corpus import Recording
+from earmark.corpus.soft_labels import is_present
 from earmark.corpus.stretches import AROUND_POINT
 from earmark.data.mixture import Labels, M, Mark, SoftMark, cut
 
@@ -67,7 +68,7 @@ class Timeline:
         return Labels(*(track.within(start, stop) for track in (self.events, self.soft, self.unknown)))
 
     def hard(self, start: int, stop: int) -> list[Mark]:
-        """The events in a stretch, for a model that takes a soft label from 0.5 as an event."""
+        """The events in a stretch, for a model that takes a soft label over 0.5 as an event."""
         return [mark for mark in self.sounds.within(start, stop) if mark.label >= 0]
 
     def labelled(self) -> list[Stretch]:
@@ -105,7 +106,7 @@ class Timeline:
 
     def _is_soft(self, event: Mark) -> bool:
         return any(
-            m.label == event.label and m.target >= 0.5 for m in self.soft.within(event.start, event.stop)
+            m.label == event.label and is_present(m.target) for m in self.soft.within(event.start, event.stop)
         )
 
 

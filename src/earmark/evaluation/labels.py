@@ -11,13 +11,11 @@ import pandas as pd
 from earmark.errors import InputError
 from earmark.events import COLUMNS
 from earmark.formats.label_options import LabelOptions
-from earmark.formats.labels import label_stem, read_label_file, read_labels
+from earmark.formats.labels import read_labels
 from earmark.metrics.inputs import checked_stretches, checked_table
 
 FilePath: TypeAlias = str | PathLike[str]
 EventLists: TypeAlias = Mapping[str, Sequence[Sequence[Any]]]  # as sed_scores_eval keeps a ground truth
-_ALWAYS_NAMED = ("rttm", "uem")
-_CLASS_COLUMNS = ("presence", "few-shot")
 
 
 @dataclass(frozen=True)
@@ -36,34 +34,34 @@ class Labels:
     @classmethod
     def of(cls, given: pd.DataFrame | FilePath | EventLists, role: str, options: LabelOptions) -> Self:
         if isinstance(given, str | PathLike):
-            return cls._read(Path(given).expanduser(), role, options)
-        table = _from_lists(given, role) if isinstance(given, Mapping) else given
-        if not isinstance(table, pd.DataFrame):
-            raise InputError(f"Got a {type(given).__name__} as {role}. Give a label file or an event table.")
-        unknown, labelled = (
-            checked_stretches(pd.DataFrame(list(table.attrs.get(kind, ())), columns=COLUMNS))
-            for kind in ("unknown", "labelled")
-        )
-        # A new DataFrame has no `attrs`, which pandas would copy at every step.
-        events = checked_table(pd.DataFrame(table), role)
-        return cls(events, unknown, labelled, table.attrs.get("notes", ()), table.attrs.get("soft"))
-
-    @classmethod
-    def _read(cls, path: Path, role: str, options: LabelOptions) -> Self:
-        read = read_labels(path, options)
-        table = pd.DataFrame(read)
-        events, unknown, labelled = (
-            table[table["kind"] == kind] for kind in ("event", "unknown", "labelled")
-        )
-        nameless = set(events["filename"].unique()) == {label_stem(path.name)}
+            table = read_labels(Path(given).expanduser(), options)
+            rows = pd.DataFrame(
+                table
+            )  # a new DataFrame has no `attrs`, which pandas would copy at every step
+            events, unknown, labelled = (
+                rows[rows["kind"] == kind] for kind in ("event", "unknown", "labelled")
+            )
+        else:
+            table = _from_lists(given, role) if isinstance(given, Mapping) else given
+            if not isinstance(table, pd.DataFrame):
+                raise InputError(
+                    f"Got a {type(given).__name__} as {role}. Give a label file or an event table."
+                )
+            events = pd.DataFrame(table)
+            unknown, labelled = (
+                pd.DataFrame(list(table.attrs.get(kind, ())), columns=COLUMNS)
+                for kind in ("unknown", "labelled")
+            )
+        events, stand_in = checked_table(events, role), table.attrs.get("stand_in")
         return cls(
-            checked_table(events, role),
+            events,
             checked_stretches(unknown),
             checked_stretches(labelled),
-            read.attrs["notes"],
-            read.attrs["soft"],
-            nameless and not events["format"].isin(_ALWAYS_NAMED).any(),
-            _only_classes(table[table["format"] != "uem"], options),
+            table.attrs.get("notes", ()),
+            table.attrs.get("soft"),
+            # A table may have been given its recording's true name since it was read.
+            stand_in is not None and set(events["filename"].unique()) == {stand_in},
+            {name: tuple(own) for name, own in table.attrs.get("only_classes", {}).items()},
         )
 
     @property
@@ -84,17 +82,3 @@ def _from_lists(lists: EventLists, role: str) -> pd.DataFrame:
             raise InputError(f"Give {name!r} in {role} as a list of (onset, offset, label).")
     rows = [(name, *event) for name, events in lists.items() for event in events or [(None,) * 3]]
     return pd.DataFrame(rows, columns=[*COLUMNS, "confidence"][: max(map(len, rows), default=4)])
-
-
-def _only_classes(table: pd.DataFrame, options: LabelOptions) -> dict[str, tuple[str, ...]]:
-    """For the recordings that only tables with a column for each class speak of, those columns."""
-    has_columns = table["format"].isin(_CLASS_COLUMNS)
-    if not has_columns.any():
-        return {}
-    rows = table[~table["filename"].isin(table.loc[~has_columns, "filename"])]
-    found: dict[str, tuple[str, ...]] = {}
-    for source, names in rows.groupby("source")["filename"]:
-        # The rows don't show a class that never occurs.
-        classes = read_label_file(path := Path(str(source)), path.name, options).classes
-        found |= {name: (*found.get(name, ()), *classes) for name in names.unique()}
-    return found

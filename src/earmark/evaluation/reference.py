@@ -10,18 +10,16 @@ import pandas as pd
 
 from earmark.corpus.class_names import ClassNames, all_labels, with_classes_unknown
 from earmark.corpus.corpus import Corpus, Event, Recording, SoftLabel, Unknown, reference, unknown_stretches
-from earmark.corpus.label_rows import PRESENT
 from earmark.corpus.label_settings import LabelSettings
 from earmark.corpus.labelled import (
     SHORTEST_REST,
     SMALLEST_REST,
     early_stops,
     labelled_only,
-    marked,
-    up_to_last_label,
 )
 from earmark.corpus.notes import Note
-from earmark.corpus.stretches import Stretch, labelled_stretches, outside
+from earmark.corpus.soft_labels import PRESENT, is_present, joined
+from earmark.corpus.stretches import Stretch, labelled_stretches
 from earmark.errors import InputError
 from earmark.evaluation.labels import Labels
 from earmark.events import COLUMNS
@@ -64,7 +62,12 @@ def scored_part(labels: Labels, settings: LabelSettings, detected: Collection[st
         raise InputError(problems[0].replace("data.", "--", 1))
     if settings.labelled != "all":
         declared = _declared(labels)
-        part = [_limited(r, declared.get(r.path), settings.labelled, names.markers) for r in part]
+        part = [
+            r  # tags are of the whole recording
+            if r.tags and not r.events
+            else labelled_only(r, declared.get(r.path), settings.labelled, names.markers)
+            for r in part
+        ]
     part = [names.applied(recording) for recording in part]
     if labels.only_classes:
         part = _with_other_classes_unknown(part, labels.only_classes, names, detected, settings.keep_case)
@@ -77,7 +80,7 @@ def scored_part(labels: Labels, settings: LabelSettings, detected: Collection[st
         )
     # Training leaves out a recording without a labelled stretch, events and all.
     kept = events["filename"].astype(str).isin([r.name for r in part if labelled_stretches(r) or r.tags])
-    notes = [f"Soft labels of {PRESENT} or more are events, joined where they follow each other."] * bool(
+    notes = [f"Soft labels over {PRESENT} are events, joined where they follow each other."] * bool(
         labels.soft
     )
     cases = {
@@ -142,22 +145,12 @@ def _recordings(labels: Labels, durations: Mapping[str, float]) -> list[Recordin
     for name, duration in durations.items():
         # A folder may hold DESED's hard labels beside MAESTRO's soft ones.
         soft = tuple(timed[name]) if labels.soft and any(row.target < 1 for row in timed[name]) else ()
-        events = tuple(_soft_events(soft) if soft else (Event(*row[:3]) for row in timed[name]))
+        present = [Event(*row[:3]) for row in timed[name] if not soft or is_present(row.target)]
+        events = tuple(joined(present) if soft else present)
         part.append(
             Recording(name, Path(name), duration, 0, events, tuple(tags[name]), soft, tuple(unknown[name]))
         )
     return part
-
-
-def _soft_events(soft: Sequence[SoftLabel]) -> list[Event]:
-    present = defaultdict(list)
-    for onset, offset, label, target in soft:
-        if target >= PRESENT:
-            present[label].append((onset, offset))
-    # What lies outside the gaps between the steps is the runs of steps.
-    return [
-        Event(*run, label) for label, steps in present.items() for run in outside(outside(steps, inf), inf)
-    ]
 
 
 def _declared(labels: Labels) -> dict[Path, list[Stretch]]:
@@ -165,18 +158,6 @@ def _declared(labels: Labels) -> dict[Path, list[Stretch]]:
     for name, onset, offset, _ in labels.labelled.to_numpy().tolist():
         stretches[Path(str(name))].append((onset, offset))
     return dict(stretches)
-
-
-def _limited(
-    recording: Recording, stretches: list[Stretch] | None, labelled: str | None, markers: set[str]
-) -> Recording:
-    if recording.tags and not recording.events:  # tags are of the whole recording
-        return recording
-    if markers:
-        stretches = [*(stretches or []), *marked(recording, markers)]
-    elif stretches is None and labelled == "to_last_label":
-        stretches = up_to_last_label(recording)
-    return recording if stretches is None else labelled_only(recording, stretches)
 
 
 def _with_other_classes_unknown(

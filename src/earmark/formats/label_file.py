@@ -1,10 +1,13 @@
 """What one label file says."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from earmark.formats.rows import Row
+
+CLASS_COLUMNS = ("presence", "few-shot")  # the formats with a column for each class
 
 
 @dataclass
@@ -52,3 +55,14 @@ class LabelFile:
             self.labelled[-1] = last._replace(offset=max(offset, last.offset))
         else:
             self.labelled.append(Row(name, onset, offset, None, math.nan, line))
+
+
+def only_classes(files: Iterable[LabelFile]) -> tuple[str, ...]:
+    """The classes that one recording's files are limited to, or none if they may speak of any.
+
+    A table with a column for each class says nothing of the classes that it has no column for.
+    """
+    labelling = [file for file in files if file.has_labels and file.format != "uem"]
+    if any(file.format not in CLASS_COLUMNS for file in labelling):
+        return ()
+    return tuple(dict.fromkeys(label for file in labelling for label in file.classes))

@@ -12,7 +12,7 @@ from earmark.events import COLUMNS
 from earmark.formats.bulk import uncollected
 from earmark.formats.cells import read_text, to_text
 from earmark.formats.columns import from_header
-from earmark.formats.label_file import LabelFile
+from earmark.formats.label_file import CLASS_COLUMNS, LabelFile, only_classes
 from earmark.formats.label_formats.recognition import read_source
 from earmark.formats.label_formats.source import Source
 from earmark.formats.label_options import LabelOptions, parse_columns
@@ -56,10 +56,13 @@ def read_events(
 
     `attrs["unknown"]` and `attrs["labelled"]` hold the stretches that the files declare so, each as
     (filename, onset, offset, label or None). `attrs["notes"]` says what was skipped or merged, and
-    `attrs["soft"]` whether the confidences are soft labels.
+    `attrs["soft"]` whether the confidences are soft labels. `attrs["only_classes"]` has the classes of each
+    recording whose tables say nothing of others. `attrs["stand_in"]` is the name that a single file's rows
+    were given because it names no recording, or None.
     """
     roles = None if columns is None else parse_columns(columns)
-    table = read_labels(path, LabelOptions(label_format, roles, label_column, encoding))
+    read = read_labels(path, LabelOptions(label_format, roles, label_column, encoding))
+    table = pd.DataFrame(read)  # without `attrs`, which pandas would copy at every step
     events = table[table["kind"] == "event"].drop(columns=["source", "line", "kind", "format"])
     stretches = {
         kind: tuple(
@@ -68,7 +71,7 @@ def read_events(
         )
         for kind in ("unknown", "labelled")
     }
-    events.attrs = {**table.attrs, **stretches}
+    events.attrs = {**read.attrs, **stretches}
     return events
 
 
@@ -89,7 +92,14 @@ def read_labels(path: str | Path, options: LabelOptions | None = None) -> pd.Dat
         )
     _drop_copies(files)
     _keep_folders_apart(files)
-    return _as_table(files)
+    table = _as_table(files)
+    table.attrs = {
+        "notes": tuple(note for file in files for note in file.notes),
+        "soft": any(file.soft for file in files),
+        "only_classes": _only_classes(files),
+        "stand_in": None if path.is_dir() or files[0].has_names else files[0].stem,
+    }
+    return table
 
 
 def _as_table(files: list[LabelFile]) -> pd.DataFrame:
@@ -103,10 +113,17 @@ def _as_table(files: list[LabelFile]) -> pd.DataFrame:
     if rated:
         certain = table["confidence"].isna() & table["onset"].notna() & (table["kind"] == "event")
         table.loc[certain, "confidence"] = 1.0
-    table = table[[*COLUMNS, *["confidence"] * int(rated), "source", "line", "kind", "format"]]
-    notes = tuple(note for file in files for note in file.notes)
-    table.attrs = {"notes": notes, "soft": any(file.soft for file in files)}
-    return table
+    return table[[*COLUMNS, *["confidence"] * int(rated), "source", "line", "kind", "format"]]
+
+
+def _only_classes(files: list[LabelFile]) -> dict[str, tuple[str, ...]]:
+    if not any(file.format in CLASS_COLUMNS for file in files):
+        return {}
+    by_recording = defaultdict(list)
+    for file in files:
+        for name in dict.fromkeys(row.filename for row in file.rows):
+            by_recording[name].append(file)
+    return {name: classes for name, own in by_recording.items() if (classes := only_classes(own))}
 
 
 def read_durations(path: str | Path, encoding: str | None = None) -> dict[str, float]:

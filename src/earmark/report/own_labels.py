@@ -24,7 +24,7 @@ def own_labels(
     A file that names no recording, as Audacity's don't, is taken to be the recording's own.
     """
     if isinstance(reference, pd.DataFrame):
-        source, stem = "The reference", None
+        source, stem = "The reference", reference.attrs.get("stand_in")
         events = checked_table(reference, "the reference")
         unknown = pd.DataFrame(reference.attrs.get("unknown", ()), columns=COLUMNS)
     else:
