@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 NETWORK = ["trainer.max_steps=2", "trainer.epochs=1", "batch.size=2", "batch.seconds=2"]
 FOREST = ["model.trees=1", "model.depth=3", "model.tests=50"]
 # These need a download, a cluster or the real corpora, or have slow tests of their own.
-ELSEWHERE = re.compile(r"model=pretrained|slurm|devices=|joblib|CORPORA")
+ELSEWHERE = re.compile(r"model=pretrained|openai/|slurm|devices=|joblib|CORPORA")
+BLOCK = re.compile(r'```(\w*)(?: title="(.*?)")?\n(.*?)```', re.DOTALL)  # one with a title is a file to save
 
 
 @pytest.fixture(scope="module")
@@ -86,8 +88,12 @@ def test_the_manual_works(page, stock, tmp_path, monkeypatch):
     shutil.copytree(stock, tmp_path / "work")
     monkeypatch.chdir(tmp_path / "work")
     names = {"earmark": earmark}
-    for block, (language, code) in enumerate(re.findall(r"```(\w*)\n(.*?)```", text, re.DOTALL)):
-        if language == "python" and not code.startswith("def ") and "SWEEP" not in code:
+    for block, (language, file, code) in enumerate(BLOCK.findall(text)):
+        if file:
+            Path(file).write_text(code)
+            monkeypatch.syspath_prepend(Path.cwd())
+            monkeypatch.delitem(sys.modules, Path(file).stem, raising=False)
+        elif language == "python" and not code.startswith("def ") and "SWEEP" not in code:
             exec(code, names)
         for row, line in enumerate(code.splitlines() if language == "sh" else []):
             if line.startswith("earmark ") and not ELSEWHERE.search(line):

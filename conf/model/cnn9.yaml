@@ -8,7 +8,7 @@ model:
   kind: network
   levels: absolute  # or relative, which no gain changes, or both
   silence: auto  # removed, or kept where the training audio has digital silence between its events
-  encoder: cnn9  # or slim, or none
+  encoder: cnn9  # or slim, none or a _target_
   width: 1.0  # times 64, 128, 256 and 512 channels
   time_pooling: 8  # feature frames in an output frame: 1, 2, 4 or 8
   pooling: max  # or average
@@ -17,10 +17,14 @@ model:
   residual: false
   dropout: 0.0
   clip_pooling: auto  # with tags only `features` (their maximum over time), otherwise `max` (of the frame scores)
+  embedding: null  # a Hugging Face name or a _target_, whose frames join the encoder's
+  embedding_frozen: true
+  embedding_learning_rate: 0.0001  # if it is not frozen
+  loss: f1_bce  # or a _target_
   beta: 0.0  # the F1 loss's weight
   prior: 0.5  # about every class's score before training
   learning_rate: 0.001
   schedule: steps  # times 0.9 every 200 steps; or one_cycle
-  optimiser: amsgrad  # or adam, or muon
+  optimiser: amsgrad  # or adam, muon or a _target_
   weight_decay: 0.0
   gap: 0  # output frames left free in the targets between close events of one class

@@ -19,6 +19,10 @@ model:
   residual: true
   dropout: 0.1
   clip_pooling: linear_softmax
+  embedding: null  # a Hugging Face name or a _target_, whose frames join the encoder's
+  embedding_frozen: true
+  embedding_learning_rate: 0.0001
+  loss: f1_bce
   beta: 0.0
   prior: 0.075
   learning_rate: 0.004

@@ -18,6 +18,7 @@ model:
   residual: true
   dropout: 0.2
   clip_pooling: linear_softmax
+  loss: f1_bce
   beta: 0.0
   prior: 0.075
   learning_rate: 0.002

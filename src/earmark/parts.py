@@ -50,6 +50,10 @@ class Part(Settings):
         part._maker = maker
         return part
 
+    def __deepcopy__(self, memo: Any = None) -> Self:
+        """A part never changes, and a callback or logger that it holds must stay the user's own."""
+        return self
+
     def making(self, maker: Callable[..., Any]) -> Self:
         """This part, made by a partial that holds its arguments as they were given."""
         self._maker = maker

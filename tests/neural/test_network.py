@@ -1,9 +1,13 @@
+import numpy as np
 import pytest
+import soxr
 import torch
 import torch.nn.functional as F
 from builders import ARCHITECTURE, FEATURES, bursts, network
+from torch import nn
 
-from earmark.neural.encoders import Cnn9
+from earmark.neural.embedding import Resampling
+from earmark.neural.encoders import Cnn9, Layers
 from earmark.neural.network import MelNetwork, NetworkSettings
 
 
@@ -63,6 +67,25 @@ def test_folding_the_normalisation_changes_no_feature(encoder):
     torch.testing.assert_close(layers(x), torch.nn.Sequential(*layers)(x))
 
 
+@pytest.mark.parametrize(
+    "layers",
+    [
+        lambda: [nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4)],
+        lambda: [
+            nn.Conv2d(2, 4, 3, 1, 2, 2, 2, False, "reflect"),
+            nn.BatchNorm2d(4),
+            nn.MaxPool2d((3, 3), 2, 1),
+        ],
+        lambda: [nn.BatchNorm2d(2), nn.Conv2d(2, 4, 3), nn.ReLU(), nn.BatchNorm2d(4), nn.MaxPool2d(2)],
+    ],
+)
+def test_folding_is_right_for_any_layers(layers):
+    torch.manual_seed(0)
+    plain, x = nn.Sequential(*layers()), torch.randn(3, 2, 12, 10)
+    plain(3 * x + 1)  # leaves statistics
+    torch.testing.assert_close(Layers(*plain).eval()(x), plain.eval()(x))
+
+
 @pytest.mark.parametrize("training", [False, True])
 @pytest.mark.parametrize(("pooling", "pool"), [("max", F.max_pool2d), ("average", F.avg_pool2d)])
 def test_cnn9_computes_the_papers_blocks_in_the_papers_order(pooling, pool, training):
@@ -82,3 +105,12 @@ def test_a_teachers_encoder_compiles_as_one_graph(encoder):
     with torch.no_grad():
         compiled = torch.compile(made, fullgraph=True, dynamic=False, backend="aot_eager")
         torch.testing.assert_close(compiled(views), made(views))
+
+
+@pytest.mark.parametrize("rates", [(32_000, 16_000), (22_050, 16_000), (8000, 16_000)])
+def test_an_embeddings_audio_is_resampled_as_soxr_does(rates):
+    sound = np.sin(2 * np.pi * np.outer([440, 0.43 * rates[0]], np.arange(rates[0] + 1) / rates[0])).sum(0)
+    ours = Resampling(*rates)(torch.tensor(sound[None], dtype=torch.float32))[0]
+    theirs = soxr.resample(sound, *rates)
+    assert abs(len(ours) - len(theirs)) <= 1
+    np.testing.assert_allclose(ours[500:15_000], theirs[500:15_000], atol=0.1)

@@ -1,13 +1,15 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 import transformers as hf
-from builders import bursts, threshold_decoder
+from builders import bursts, threshold_decoder, train
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
@@ -79,6 +81,17 @@ def test_ast_computes_what_transformers_does(tmp_path):
     assert torch.equal(positions, model.embeddings.position_embeddings[0, 2:].view(12, 20, 16)[:, :10])
 
 
+@pytest.mark.filterwarnings("ignore:At least one mel filter")
+@pytest.mark.parametrize("own", [dict(mean=-7.5, std=2.5), dict(do_normalize=False)])
+def test_ast_is_normalised_as_its_checkpoint_says(tmp_path, own):
+    model, extractor = saved("ast", tmp_path), hf.ASTFeatureExtractor(max_length=200, **own)
+    extractor.save_pretrained(tmp_path)
+    inputs = extractor(np.pad(SOUND, 120), 16000, return_tensors="pt").input_values
+    patches = layers(model, torch.nn.functional.pad(inputs, (0, 0, 3, 3)))
+    expected = [layer[:, 2:].view(1, 12, 20, 16).mean(1) for layer in patches]
+    assert_same_layers(adopted(tmp_path), SOUND, expected, 1e-3)
+
+
 def test_whisper_computes_what_transformers_does(tmp_path):
     model = saved("whisper", tmp_path)
     sound = SOUND * np.hanning(len(SOUND)).astype(np.float32)  # the two pad the ends differently
@@ -113,6 +126,48 @@ def test_trains_and_runs_without_the_encoders_files(tmp_path, family, frozen):
     assert all(torch.equal(before[key], after[key]) for key in before) == frozen
     for seconds in 0.05, 3.1:
         assert detector.scores((bursts(seconds), 8000)).values.shape == (np.ceil(seconds / 0.04), 6)
+
+
+@pytest.mark.parametrize("family", ["ast", "whisper", "wav2vec2"])
+def test_a_named_embedding_keeps_its_weights_and_needs_no_files(tmp_path, family):
+    saved(family, tmp_path / "encoder")
+    before = adopted(tmp_path / "encoder").encoder.transformer.state_dict()
+    train(tmp_path / "run", f"model.embedding={tmp_path / 'encoder'}", "batch.seconds=1.5")
+    shutil.rmtree(tmp_path / "encoder")
+    network = earmark.load(tmp_path / "run", "cpu").model
+    torch.testing.assert_close(
+        network.embedding.model.encoder.transformer.state_dict(), before, atol=0, rtol=0
+    )
+    assert network.embedding.model.layer_weights.abs().min() > 0
+    if family == "whisper":
+        assert run(["export", f"{tmp_path}/run", "-o", f"{tmp_path}/model.onnx"]) == 0
+        exported = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(
+            None, {"waveforms": SOUND[None, :9000]}
+        )
+        np.testing.assert_allclose(
+            exported[0], network(torch.tensor(SOUND[None, :9000]))[:, :, 0].detach(), atol=1e-3
+        )
+
+
+@pytest.mark.skipif(not os.environ.get("EARMARK_HUB"), reason="EARMARK_HUB is not set")
+def test_whisper_tiny_as_an_embedding_follows_the_sound(tmp_path):
+    train(tmp_path, "model.embedding=openai/whisper-tiny")
+    network = earmark.load(tmp_path, "cpu").model
+    theirs = hf.WhisperModel.from_pretrained("openai/whisper-tiny").encoder
+    assert torch.equal(network.embedding.model.encoder.first.weight, theirs.conv1.weight)
+    time = torch.arange(20 * network.hop) / network.sample_rate
+    quiet = 0.01 * torch.randn(1, len(time), generator=torch.Generator().manual_seed(0))
+    tone = quiet + 0.1 * torch.sin(2 * torch.pi * 900 * time) * (
+        torch.arange(len(time)) // network.hop // 5 == 2
+    )
+    change = (network.embedded(tone) - network.embedded(quiet)).norm(dim=2)[0]
+    assert network.embedded(tone).shape == (1, 20, 384) and sorted(change.topk(5).indices) == [
+        10,
+        11,
+        12,
+        13,
+        14,
+    ]
 
 
 @pytest.fixture

@@ -29,7 +29,9 @@ def test_the_detector_starts_afresh_on_the_taggers_labels(tmp_path, monkeypatch)
         monkeypatch,
         Crops,
         "draw",
-        lambda crops, mixtures: {crops.bank.recordings[s.pieces[0].excerpt.source].name[:3] for s in mixtures},
+        lambda crops, mixtures: {
+            crops.bank.recordings[s.pieces[0].excerpt.source].name[:3] for s in mixtures
+        },
     )
     states = watch(
         monkeypatch,
@@ -42,8 +44,8 @@ def test_the_detector_starts_afresh_on_the_taggers_labels(tmp_path, monkeypatch)
     )
     train(tmp_path, "model=cnn9", "batch.labels=tags", "pseudo_labels=tagging", "pseudo_labels.threshold=0.2")
     assert states == [(False, 1), (True, 2), (True, 3), (True, 4)] * 2
-    assert set.union(*sources[:-4]) == {"tag"}
-    assert set.union(*sources[-4:]) == {"tag", "unl"}
+    assert set.union(*sources[:-4]) == {"wea"}
+    assert set.union(*sources[-4:]) == {"wea", "unl"}
     table, logged = (
         pd.read_csv(tmp_path / "pseudo_labels.tsv", sep="\t"),
         pd.read_csv(tmp_path / "logs/version_0/metrics.csv"),

@@ -22,22 +22,29 @@ def export(detector: Detector, path: Path) -> None:
     """`waveforms` (batch, samples) -> `frame_scores` (batch, frames, classes) and `clip_scores` (batch, classes)."""
     if not isinstance(detector, Single) or not isinstance(detector.model, MelNetwork):
         raise InputError(
-            "Only a single network on log-mel bands can be exported, not a forest, a fusion or a pretrained "
+            "Only a single network can be exported, not a forest, a fusion or a pretrained "
             "encoder. Run those with earmark.load()."
         )
     if not find_spec("onnxscript"):
         raise InputError("Exporting needs an extra: pip install '.[onnx]' in Earmark's folder.")
     network, free = detector.model, torch.export.Dim.DYNAMIC
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
-            _Scores(network).eval(),
-            (torch.zeros(2, 50 * network.hop + 1),),
-            dynamic_shapes=({0: free, 1: free},),
-            input_names=["waveforms"],
-            output_names=["frame_scores", "clip_scores"],
-            verbose=False,
-        )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                _Scores(network).eval(),
+                (torch.zeros(2, max(network.window - 2, 2) * network.hop + 1),),
+                dynamic_shapes=({0: free, 1: free},),
+                input_names=["waveforms"],
+                output_names=["frame_scores", "clip_scores"],
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        if not network.settings.parts and not network.embedding:
+            raise
+        names = [part.target for part in network.settings.parts] or ["the embedding"]
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise InputError(f"torch cannot export {' or '.join(names)} to ONNX: {cause}") from error
     assert program is not None
     metadata = {
         "classes": detector.classes,

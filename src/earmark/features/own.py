@@ -39,9 +39,15 @@ class OwnFrontEndSettings(Settings):
     def hop(self) -> float:
         return self.hop_samples / self.sample_rate
 
+    @property
+    def as_given(self) -> Part:
+        """The `features` setting that gives this front end again."""
+        return self.part.changed(sample_rate=self.sample_rate)
+
     @classmethod
     def measured(cls, part: Part) -> Self:
-        rate, part = part.value(*RATE_NAMES), part.without_unused(*RATE_NAMES)
+        rate = part.value(*RATE_NAMES)
+        part = part.changed(**dict.fromkeys(RATE_NAMES, rate)).without_unused(*RATE_NAMES)
         with torch.random.fork_rng([]):
             module = module_of(part.build(), "front end")
 

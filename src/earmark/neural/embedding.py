@@ -4,7 +4,7 @@ from typing import Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool1d, layer_norm, pad
+from torch.nn.functional import avg_pool1d, conv1d, layer_norm, pad
 from torchaudio.transforms import Resample
 
 from earmark.errors import InputError
@@ -33,6 +33,20 @@ class HuggingFaceFrames(nn.Module):
         return features.narrow(1, 0, (frames * features.shape[1] - 1) // self.encoder.frames + 1)
 
 
+class Resampling(Resample):
+    """With a filter that does not alias, and in whole numbers, which the ONNX exporter can follow."""
+
+    def __init__(self, rate: int, new_rate: int) -> None:
+        super().__init__(rate, new_rate, "sinc_interp_kaiser", lowpass_filter_width=32, rolloff=0.95)
+
+    def forward(self, waveforms: Tensor) -> Tensor:
+        if self.orig_freq == self.new_freq:
+            return waveforms
+        down, up = self.orig_freq // self.gcd, self.new_freq // self.gcd
+        phases = conv1d(pad(waveforms, (self.width, self.width + down))[:, None], self.kernel, stride=down)
+        return phases.mT.flatten(1).narrow(1, 0, (waveforms.shape[1] * up + down - 1) // down)
+
+
 class Embedding(nn.Module):
     """(batch, samples) at the network's rate -> (batch, samples / hop, size)."""
 
@@ -53,7 +67,7 @@ class Embedding(nn.Module):
             )
         if frozen:
             pretrained.requires_grad_(False)
-        self.resample = Resample(rate, own_rate)
+        self.resample = Resampling(rate, own_rate)
         if isinstance(source, Part):
             whole = probe(
                 self.model, "embedding", CALL, [self.resample(noise(1, window * hop))], (1, None, None)

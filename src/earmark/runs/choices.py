@@ -5,17 +5,21 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
-from functools import reduce
+from functools import partial, reduce
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from earmark.corpus.corpus import Corpus
+from earmark.corpus.stretches import labelled_stretches, seconds
 from earmark.machine import device_type, free_memory
 from earmark.metrics.scoring import Scoring
 from earmark.neural.pretrained_families import HOP, RATE
 from earmark.runs.config import checked
 from earmark.runs.front_end import FrontEndChoices
+from earmark.runs.overrides import setting
+from earmark.runs.own_choices import chosen_around_parts
 
 FRAMES = (0.004, 0.064)  # seconds: the shortest and the longest output frame
 FRAMES_A_CLIP = 156.25  # 10 s of the longest frames
@@ -42,11 +46,17 @@ log = logging.getLogger(__name__)
 
 
 def resolve(given: dict[str, Any], corpus: Corpus) -> dict[str, Any]:
-    """Each choice sees the earlier ones, and the user's own values in their place."""
     config, device = deepcopy(given), device_type(given["trainer"]["accelerator"])
+    if chosen := chosen_around_parts(config, partial(_choose, corpus, device)):
+        log.info(f"\nChosen for this corpus and {device}: {' '.join(chosen)}\n")
+    return config
+
+
+def _choose(corpus: Corpus, device: str, config: dict[str, Any]) -> list[str]:
+    """Each choice sees the earlier ones, and the user's own values in their place."""
     features, model, batch = config["features"], config["model"], config["batch"]
-    frame = _frame(corpus, checked(Scoring, given["scoring"]))
-    labelled = sum(r.duration for r in corpus.strong + corpus.weak)
+    frame = _frame(corpus, checked(Scoring, config["scoring"]))
+    labelled = sum(seconds(labelled_stretches(r)) for r in corpus.strong + corpus.weak)
     labelled += ISOLATED_WORTH * sum(r.duration for r in corpus.isolated)
     size = SIZES["gpu" if device == "cuda" else "large" if labelled >= LARGE else "small"]
     front_end = FrontEndChoices(corpus, features)
@@ -86,16 +96,14 @@ def resolve(given: dict[str, Any], corpus: Corpus) -> dict[str, Any]:
             with suppress(TypeError, ValueError, KeyError, ArithmeticError):
                 group[key] = choice()
                 chosen.append(f"{name}={group[key]}")
-    if chosen:
-        log.info(f"\nChosen for this corpus and {device}: {' '.join(chosen)}\n")
-    return config
+    return chosen
 
 
 def _fitting(most: int, config: dict[str, Any], free: int) -> int:
     """The batch, halved until a step fits half of the free bytes. The training audio may take most of the rest."""
-    features, seconds = config["features"], config["batch"]["seconds"]
-    values = seconds / features.get("hop", HOP / RATE) * features.get("bands", 128)
-    clip = values * BYTES_A_VALUE * config["model"].get("width", 1) + 16 * seconds * features["sample_rate"]
+    features, length = config["features"], config["batch"]["seconds"]
+    values = length / features.get("hop", HOP / RATE) * features.get("bands", 128)
+    clip = values * BYTES_A_VALUE * config["model"].get("width", 1) + 16 * length * features["sample_rate"]
     return int(np.clip(2 ** math.floor(math.log2(max(free / 2 / clip, 1))), 2, most))
 
 
@@ -108,20 +116,24 @@ def _frame(corpus: Corpus, scoring: Scoring) -> float:
     lengths = [
         e.offset - e.onset for r in corpus.strong + corpus.isolated for e in r.events if e.offset > e.onset
     ]
+    for recording in corpus.strong:  # a point lasts until the next of its class
+        points = sorted((e.label, e.onset) for e in recording.events if e.offset == e.onset)
+        lengths += [b - a for (one, a), (other, b) in pairwise(points) if one == other and b > a]
     needed = min(scoring.collar / 3, np.percentile(lengths, 10) / 3 if lengths else math.inf)
     return min(FRAMES[0] * 2 ** math.floor(math.log2(max(needed / FRAMES[0], 1))), FRAMES[1])
 
 
-def _clip(corpus: Corpus, seconds: float) -> float:
+def _clip(corpus: Corpus, length: float) -> float:
     """Long enough for most tagged recordings, whose tags hold only for the whole, and no longer than the audio."""
     if corpus.weak:
-        seconds = max(seconds, min(np.percentile([r.duration for r in corpus.weak], 90), LONGEST_CLIP))
-    longest = max((r.duration for r in corpus.strong + corpus.weak), default=seconds)
-    return round(float(max(min(seconds, longest), 0.1)), 3)
+        length = max(length, min(np.percentile([r.duration for r in corpus.weak], 90), LONGEST_CLIP))
+    stretches = (stretch for r in corpus.strong + corpus.weak for stretch in labelled_stretches(r))
+    longest = max((offset - onset for onset, offset in stretches), default=length)
+    return round(float(max(min(length, longest), 0.1)), 3)
 
 
 def _has_times(corpus: Corpus, config: dict[str, Any]) -> bool:
     demoted = any(
-        augmentation["kind"] == "synthetic_tags" for augmentation in config["augmentation"].values()
+        setting(augmentation, "kind") == "synthetic_tags" for augmentation in config["augmentation"].values()
     )
     return config["batch"]["labels"] != "tags" and bool(corpus.isolated or (corpus.strong and not demoted))

@@ -2,14 +2,13 @@
 
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from earmark.corpus.corpus import Corpus
 from earmark.corpus.layouts import corpus_from_settings
 from earmark.errors import InputError
 from earmark.fusion.methods import AnyFusion
 from earmark.metrics.scoring import Scoring
-from earmark.parts import Part
 from earmark.runs.data_record import RECORDED, AnyData
 from earmark.runs.logger_settings import Logging
 from earmark.settings import Settings, Text, checked
@@ -40,7 +39,6 @@ class FuseConfig(DataConfig, LoggerConfig):
 
 class TrainConfig(Hyperparameters, FuseConfig):
     init_from: Text | None
-    callbacks: dict[str, Part] = Field(default_factory=dict)
 
 
 def read_corpus(given: dict[str, Any], corpus: Corpus | None = None) -> Corpus:

@@ -7,6 +7,7 @@ from earmark.detector.detector import Single
 from earmark.detector.file import load
 from earmark.errors import InputError
 from earmark.features.log_mel import LogMel
+from earmark.features.own import OwnFrontEndSettings
 from earmark.formats.names import unify_labels
 from earmark.neural.head import Network
 from earmark.parts import Allowed, is_part
@@ -24,18 +25,17 @@ def _source(path: str, allow: Iterable[Allowed]) -> tuple[Network, tuple[str, ..
 
 def inherit(given: dict[str, Any], typed: Collection[str], allow: Iterable[Allowed]) -> dict[str, Any]:
     """The settings with the source's features and architecture, except for the keys that the user has typed."""
-    settings = _source(str(given["init_from"]), allow)[0].settings.model_dump()
-    if settings["kind"] != given["model"]["kind"]:
-        remedy = (
-            "model=pretrained" if settings["kind"] == "pretrained" else "model=default, cnn9, crnn or rnn"
-        )
+    settings = _source(str(given["init_from"]), allow)[0].settings
+    if settings.kind != given["model"]["kind"]:
+        remedy = "model=pretrained" if settings.kind == "pretrained" else "model=default, cnn9, crnn or rnn"
         raise InputError(f"init_from={given['init_from']} is another kind of model. Use {remedy}.")
-    features = settings.get("features", {})
+    front_end = getattr(settings, "features", {})
+    features = front_end.as_given if isinstance(front_end, OwnFrontEndSettings) else dict(front_end)
     if "features" in typed and is_part(given["features"]):
         features = given["features"]
     elif not is_part(features) and not is_part(given["features"]):
         features = given["features"] | features
-    theirs = given | {"features": features, "model": given["model"] | settings["architecture"]}
+    theirs = given | {"features": features, "model": given["model"] | dict(settings.architecture)}
     return overlaid(theirs, given, [key for key in typed if key.startswith(("features.", "model."))])
 
 

@@ -50,7 +50,7 @@ def make_trainer(
         plugins.append(LightningEnvironment())
         if several:
             multiprocessing.set_start_method("spawn", force=True)  # new ranks do not know joblib's own method
-    if strategy != "auto" and module.config.parts:
+    if strategy != "auto" and module.config.runs_own_code:
         strategy += "_find_unused_parameters_true"
     progress = own.pop("enable_progress_bar", settings.progress)
     callbacks = [*callbacks, Curves(folder / CURVES)]

@@ -79,6 +79,13 @@ class Hyperparameters(Settings):
     pseudo_labels: PseudoLabelSettings | None
     teacher: TeacherSettings | None
     trainer: TrainerSettings
+    callbacks: dict[str, Part] = Field(default_factory=dict)
+
+    @property
+    def runs_own_code(self) -> bool:
+        """Whether a training step runs code other than Earmark's."""
+        steps = (self.features, *self.augmentation.values(), self.model)
+        return bool(self.callbacks) or any(settings.parts for settings in steps)
 
     @property
     def taught(self) -> bool:

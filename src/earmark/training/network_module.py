@@ -138,7 +138,9 @@ class NetworkModule(DetectorModule):
             self.network, teaching, self.criterion, data.augmentations, self.recipe.gap
         )
         # Between ranks, Python passes the gradients on. Other people's code may branch, or wait for the device.
-        ours = isinstance(self.network, MelNetwork) and not self.network.embedding and not config.parts
+        ours = (
+            isinstance(self.network, MelNetwork) and not self.network.embedding and not config.runs_own_code
+        )
         choice, plain = config.trainer.compile, config.trainer.arguments.keys() <= BYSTANDERS
         if (
             choice
@@ -149,7 +151,9 @@ class NetworkModule(DetectorModule):
         ):
             self.replayed = Replayed(self.backpropagate)
         pays = (
-            self.device.type == "cuda" and self.trainer.max_steps >= COMPILING_PAYS and not self.recipe.parts
+            self.device.type == "cuda"
+            and self.trainer.max_steps >= COMPILING_PAYS
+            and not config.runs_own_code
         )
         if choice is True or (choice == "auto" and pays):
             if can_compile(self.device):
