@@ -119,6 +119,19 @@ def test_a_run_without_a_record_resumes_and_fuses_and_says_so(copied, capsys):
     assert "could not be checked" in capsys.readouterr().err
 
 
+def test_a_run_without_a_record_is_held_to_what_its_folder_still_tells(copied, trained, capsys):
+    (copied / "run/data.json").unlink()
+    split = ["data.seed=1", "data.validation_share=0.5"]
+    assert command(trained / "data", copied / "run", *split) == 0
+    assert command(trained / "data", copied / "run", *split, "+trainer.gradient_clip_val=1") == 1
+    assert "holds another run" in capsys.readouterr().err
+    held = sorted(names(trained / "run", "validation"))[:3]
+    (copied / "run/cross_fitted.tsv").write_text(
+        "filename\tonset\toffset\tevent_label\n" + "".join(f"{name}\t\t\t\n" for name in held)
+    )
+    assert scored(earmark.fuse([copied / "run"], copied / "fused", ["logger=csv"]).folder) == 3
+
+
 @pytest.mark.parametrize("typed", [[], ["data=folder", "data.root=DATA"]])
 def test_a_fusion_takes_its_members_split(trained, tmp_path, typed):
     typed = [word.replace("DATA", str(trained / "data")) for word in typed]

@@ -31,6 +31,7 @@ def written(sweep):
 
 def test_one_more_seed_runs_only_the_new_job(tmp_path, capsys):
     data, sweep = write_folder(tmp_path / "data"), tmp_path / "sweep"
+    assert command(data, sweep, "-m", "sede=1,2") == 1
     assert command(data, sweep, "-m", "seed=1,2") == 0
     before = written(sweep)
     assert command(data, sweep, "-m", "seed=0,2", "fusion=classwise_best", "trainer.compile=false") == 0

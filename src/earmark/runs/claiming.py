@@ -2,7 +2,7 @@
 
 import logging
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -50,7 +50,7 @@ def continued(folder: Path, given: dict[str, Any]) -> dict[str, Any]:
     return overlaid(stored_config(folder), given, free) | {"data": given["data"]}
 
 
-def from_earlier_release(folder: Path, given: dict[str, Any]) -> bool:
+def from_earlier_release(folder: Path, given: dict[str, Any], typed: Collection[str]) -> bool:
     """Whether the folder holds this run from before records, when `auto` chose otherwise and keys were fewer."""
     if given["overwrite"] or (folder / RECORD).exists() or not has_results(folder):
         return False
@@ -58,8 +58,14 @@ def from_earlier_release(folder: Path, given: dict[str, Any]) -> bool:
         before, now = flattened(stored_config(folder)), flattened(given)
     except InputError:
         return False
-    binding = [key for key in before if not is_under(key, (*FREE, *FUSING, "data"))]
-    return all(key in now and now[key] in ("auto", before[key]) for key in binding)
+    # A key that the run lacks is a newer default, unless it was typed or belongs to a typed augmentation.
+    own = tuple(key for key in typed if "." in key or key in ("augmentation", "callbacks"))
+    binding = [key for key in before | now if key in before or is_under(key, own)]
+    return all(
+        key in now and key in before and now[key] in ("auto", before[key])
+        for key in binding
+        if not is_under(key, (*FREE, *FUSING, "data"))
+    )
 
 
 @contextmanager
@@ -130,4 +136,4 @@ def _refusal(folder: Path, differences: dict[str, tuple[Any, Any]]) -> str:
             f"{problem} Its learning rate was scheduled for that length. "
             f"To train on from its weights, {first}start a new run with {init_from}."
         )
-    return f"{problem} Choose {ELSEWHERE}, or add overwrite=true."
+    return f"{problem} Go on with it by {resume} alone, choose {ELSEWHERE}, or add overwrite=true."

@@ -65,7 +65,7 @@ def training_request(given: dict[str, Any], typed: dict[str, str], corpus: Corpu
     if given["init_from"]:
         objects = [value for value in flattened(given).values() if isinstance(value, Part)]
         given = inherit(given, typed, [*_names(given["allow"]), *objects])
-    return Request(given, corpus)
+    return Request(given, corpus, typed=tuple(typed))
 
 
 def fusion_request(given: dict[str, Any], typed: dict[str, str]) -> Request:
@@ -81,7 +81,7 @@ def fusion_request(given: dict[str, Any], typed: dict[str, str]) -> Request:
         if not other_layout:
             given |= overlaid(first, given, [key for key in typed if key.partition(".")[0] in first])
             corpus = recorded_corpus(runs[0]) if given["data"] == RECORDED else None
-            if any(own != theirs[0] for own in theirs):
+            if any(_in_use(own) != _in_use(theirs[0]) for own in theirs):
                 log.warning(
                     f"The members differ in their data or scoring. The fusion takes those of {runs[0]}."
                 )
@@ -97,7 +97,7 @@ def _repeated(source: Path, given: dict[str, Any], typed: dict[str, str], corpus
     _require_values(settings)
     if corpus is None and settings.get("data") == RECORDED:
         corpus = recorded_corpus(source if source.is_dir() else source.parent)
-    return Request(settings, corpus)
+    return Request(settings, corpus, typed=tuple(typed))
 
 
 def _require_values(given: dict[str, Any]) -> None:
@@ -109,3 +109,8 @@ def _require_values(given: dict[str, Any]) -> None:
 def _names(value: Any) -> list[str]:
     """A list that is needed before the config is checked. That check names any other value."""
     return list(map(str, value)) if isinstance(value, list) else []
+
+
+def _in_use(settings: dict[str, Any]) -> dict[str, Any]:
+    """Without the settings that are off, which a run of an earlier release lacks."""
+    return {key: value for key, value in flattened(settings).items() if value}

@@ -12,7 +12,7 @@ from hydra.core.override_parser.types import Override, Transformer
 from hydra.errors import HydraException
 
 from earmark.errors import InputError
-from earmark.runs.jobs import JOB, Job
+from earmark.runs.jobs import JOB, STOPPED, Job
 from earmark.runs.overrides import setting, typed_values
 from earmark.runs.run_folder import CONFIG, METRICS, stored_config
 
@@ -36,7 +36,7 @@ def adopt(sweep: Path, composed: Callable[[list[str]], dict[str, Any]]) -> None:
     for folder in folders:
         with suppress(InputError, HydraException, ValueError):  # the folder is then left as it is
             own = _overrides_of(folder, overrides)
-            error = None if (folder / METRICS).exists() else Job.error
+            error = None if (folder / METRICS).exists() else STOPPED
             Job(folder, typed_values(own), composed(own), launch="", error=error).write()
 
 

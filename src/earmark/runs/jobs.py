@@ -13,6 +13,7 @@ from earmark.runs.overrides import flattened
 from earmark.runs.run_folder import CONFIG, read_json, write_json
 
 JOB = "job.json"
+STOPPED = "it was stopped before it could finish"
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Job:
     overrides: dict[str, str]
     settings: dict[str, Any]  # as composed, with each `auto` still open
     launch: str  # tells the jobs of this command from those of earlier ones
-    error: str | None = "it was stopped before it could finish"
+    error: str | None = STOPPED
 
     def write(self) -> None:
         write_json(self.folder / JOB, {key: value for key, value in asdict(self).items() if key != "folder"})
@@ -38,9 +39,12 @@ class Job:
     def placed(self, sweep: Path, swept: Collection[str]) -> Self:
         """This job in the folder that has its settings, or else in its own, or else under the first free number."""
         with FileLock(sweep / ".jobs.lock"):
-            same = (job.folder for job in self.all_in(sweep) if job.identity(swept) == self.identity(swept))
+            jobs, identity = self.all_in(sweep), self.identity(swept)
+            same = (job.folder for job in jobs if job.identity(swept) == identity)
+            # A job of an earlier command that failed before it wrote a config, as with a typo, gives way.
+            taken = {job.folder for job in jobs if job.launch == self.launch or job.error == STOPPED}
             places = chain([self.folder], (sweep / str(number) for number in count()))
-            free = (place for place in places if not (place / JOB).exists() and not (place / CONFIG).exists())
+            free = (place for place in places if place not in taken and not (place / CONFIG).exists())
             job = replace(self, folder=next(chain(same, free)))
             job.write()
         return job

@@ -9,6 +9,8 @@ from earmark.corpus.corpus import Corpus, Part
 from earmark.corpus.layouts import corpus_from_settings
 from earmark.corpus.notes import count, examples
 from earmark.errors import InputError
+from earmark.formats.labels import read_events
+from earmark.fusion.members import VALIDATION_EVENTS
 from earmark.runs.data_record import SCORED, DataRecord
 from earmark.runs.run_folder import folder_of, stored_config
 
@@ -91,4 +93,11 @@ def _record_of(detector: Path) -> DataRecord | None:
         f"{folder} has no record of its data. Its split is taken from its settings, but it could not be checked "
         "that the recordings are still those that it was trained on."
     )
-    return record
+    if not (folder / VALIDATION_EVENTS).is_file():
+        return record
+    # Its cross-fitted events name the recordings that were really held back.
+    held = set(read_events(folder / VALIDATION_EVENTS)["filename"])
+    return replace(
+        record,
+        inherited=frozenset(record.audio[r.path] for r in record.corpus.validation if r.name not in held),
+    )

@@ -89,7 +89,7 @@ def setting(settings: Any, key: str) -> Any:
 
 def flattened(settings: dict[str, Any]) -> dict[str, Any]:
     """Every value under its dotted key."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         nested = isinstance(value, dict) and value
         flat |= {f"{key}.{k}": v for k, v in flattened(value).items()} if nested else {key: value}

@@ -18,6 +18,7 @@ class Request:
     given: dict[str, Any]  # the settings, not yet checked and with each `auto` still open
     corpus: Corpus | None = None  # where it is at hand, and `data` need not be read
     allow: tuple[Allowed, ...] = ()  # the members' parts, as far as they come from this process
+    typed: tuple[str, ...] = ()  # the keys that the user has set
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ log = logging.getLogger(__name__)
 
 def train(request: Request, folder: Path, group: str | None = None) -> Run:
     """Train, or go on from the folder's checkpoint. `group` names its sweep, which sees to the fusion itself."""
-    if from_earlier_release(folder, request.given):
+    if from_earlier_release(folder, request.given, request.typed):
         request = replace(request, given=continued(folder, request.given))
     try:
         config, record = _plan(request, folder, in_sweep=group is not None)
