@@ -3,7 +3,7 @@
 import inspect
 import pkgutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
@@ -98,7 +98,7 @@ class Part(Settings):
     def bound(self, /, **context: Any) -> Callable[..., Any]:
         """The target with its arguments, and with each value of `context` for which it has no default."""
         if self._instance is not None:
-            return self._instance  # type: ignore[no-any-return]
+            return self._instance
         if INSTANCE in self.arguments and not isinstance(self._maker, partial):
             raise InputError(
                 f"{self.target} was given as an object whose arguments are not known. Give it again, from Python."
@@ -124,14 +124,14 @@ class Part(Settings):
             raise InputError(f"{self.target} cannot be made: {error}.") from None
         return make()
 
-    def admit(self, allow: Iterable[Allowed]) -> None:
+    def admit(self, allow: Sequence[Allowed]) -> None:
         """Make sure that building this part, which a file has named, runs only code that the user allows."""
-        given = [thing for thing in allow if not isinstance(thing, str)]
-        own = [thing for thing in given if isinstance(thing, Part) and thing.target == self.target]
-        for thing in sorted(own, key=lambda part: part.model_dump() != self.model_dump())[:1]:
-            self._maker, self._instance = thing.maker, thing._instance
+        own = [part for part in allow if isinstance(part, Part) and part.target == self.target]
+        if own:
+            same = min(own, key=lambda part: part.model_dump() != self.model_dump())
+            self._maker, self._instance = same.maker, same._instance
             return
-        for thing in given:
+        for thing in filter(callable, allow):
             maker = thing.func if isinstance(thing, partial) else thing
             # A notebook's class may since have moved to a module.
             if name_of(maker).rpartition(".")[2] == self.target.rpartition(".")[2]:
@@ -193,7 +193,7 @@ def _imported(target: str) -> Callable[..., Any]:
         ) from None
     if not callable(found):
         raise InputError(f"{target} is no class or function.")
-    return found  # type: ignore[no-any-return]
+    return found
 
 
 def _nested(value: Any) -> Any:

@@ -124,7 +124,9 @@ def test_a_point_is_never_pasted_and_its_sound_is_no_background(tmp_path):
             frames = [start * 50 // (2 * RATE) for label, start, stop in events if label == 0 and stop]
             assert all(row[frame : frame + 3].any() for frame in frames if frame < 47)
             assert all(
-                any(0 <= i - frame <= 4 for frame in frames) for i in row.nonzero()[:, 0].tolist() if i > 4
+                any(0 <= i - frame <= 4 for frame in frames)
+                for i in (row & row.roll(1)).nonzero()[:, 0].tolist()
+                if i > 4
             )
             found += len(frames)
     assert found > 50

@@ -19,7 +19,7 @@ def is_long(whole: Excerpt, length: int) -> bool:
 
 def peaks(scores: np.ndarray, apart: int, count: int) -> list[int]:
     """The frames of the highest scores that lie `apart` frames from each other, the best first."""
-    left, found = scores.astype(float), []
+    left, found = scores.astype(float), list[int]()
     while len(found) < count and np.isfinite(left).any():
         found.append(best := int(left.argmax()))
         left[max(best - apart, 0) : best + apart + 1] = -np.inf

@@ -65,7 +65,9 @@ class Timeline:
         self._doubts = Track(m for m in self.unknown.marks if m.label not in self.unlabelled_classes)
 
     def labels(self, start: int, stop: int) -> Labels:
-        return Labels(*(track.within(start, stop) for track in (self.events, self.soft, self.unknown)))
+        return Labels(
+            self.events.within(start, stop), self.soft.within(start, stop), self.unknown.within(start, stop)
+        )
 
     def hard(self, start: int, stop: int) -> list[Mark]:
         """The events in a stretch, for a model that takes a soft label over 0.5 as an event."""

@@ -84,10 +84,18 @@ def _closed_in_long_gaps(
     long = np.flatnonzero(last - first > LONGEST_GAP)
     lengths = (last - first)[long]
     frame, gap = ranges(first[long], lengths), long.repeat(lengths)
-    low, high = frame - 2 * LONGEST_GAP, frame + 2 * LONGEST_GAP + 1
+    low, high = (
+        np.maximum(left[gap], frame - 2 * LONGEST_GAP),
+        np.minimum(right[gap], frame + 2 * LONGEST_GAP + 1),
+    )
+    ratio = merge[frame // (len(line) // len(merge))]
+    # Most frames fail against the two ends of their stretch, which spares searching the rest of it.
+    near = np.maximum(line[low], line[high - 1]) < ratio * line[frame]
+    if not near.any():
+        return frame[near]
+    frame, gap, low, high = frame[near], gap[near], low[near], high[near]
     lowest = _reduce(np.minimum, line, np.maximum(first[gap], low), np.minimum(last[gap], high))
-    highest = _reduce(np.maximum, line, np.maximum(left[gap], low), np.minimum(right[gap], high))
-    return frame[highest < merge[frame // (len(line) // len(merge))] * lowest]
+    return frame[_reduce(np.maximum, line, low, high) < ratio[near] * lowest]
 
 
 def _box_means(line: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:

@@ -81,7 +81,7 @@ class _Header(Settings):
 def checksum(tensors: Mapping[str, Tensor]) -> int:
     total = 0
     for name in sorted(tensors):
-        total = zlib.crc32(tensors[name].cpu().contiguous().view(-1).view(torch.uint8).numpy(), total)
+        total = zlib.crc32(tensors[name].cpu().contiguous().view(-1).view(torch.uint8).numpy().data, total)
     return total
 
 
@@ -103,7 +103,7 @@ def load(
 
     A detector with parts of one's own needs `allow`: the names of their packages, or their classes or instances.
     """
-    allow = [allow] if isinstance(allow, str) else list(allow)
+    allowed: list[Allowed] = [allow] if isinstance(allow, str) else list(allow)
     file = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
     if not file.is_file():
         raise InputError(f"{file} does not exist. Name a detector file, or the folder of a finished run.")
@@ -118,7 +118,7 @@ def load(
             tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118 (no mapping)
         if checksum(tensors) != header.checksum or any(tensor.isnan().any() for tensor in tensors.values()):
             raise ValueError("its weights are damaged")
-        detector = _build(header.detector, _states(migrated_weights(tensors).items()), allow)
+        detector = _build(header.detector, _states(migrated_weights(tensors).items()), allowed)
     except InputError:
         raise
     except ValidationError as error:

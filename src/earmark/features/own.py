@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import torch
 from pydantic import Field
@@ -118,7 +118,7 @@ class OwnFrontEnd(nn.Module):
 
     def forward(self, waveforms: Tensor) -> Tensor:
         settings, samples = self.settings, waveforms.shape[1]
-        after = torch.sym_max(settings.shortest - samples, 2 * abs(settings.centre) + 2 * self.hop)
+        after: Any = torch.sym_max(settings.shortest - samples, 2 * abs(settings.centre) + 2 * self.hop)
         with torch.autocast(waveforms.device.type, enabled=False):
             bands = self.module(nn.functional.pad(waveforms, (self.before, after)))
         bands = bands.narrow(2, self.skipped, samples // self.hop).mT.float()

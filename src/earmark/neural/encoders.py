@@ -34,7 +34,8 @@ class Layers(nn.Sequential):
             return super().forward(x)
         on_cpu = x.is_cpu and not torch.compiler.is_compiling()
         steps: list[Callable[[Tensor], Tensor]] = []
-        for before, layer in pairwise([None, *self]):
+        layers: list[Any] = [None, *self]
+        for before, layer in pairwise(layers):
             if type(before) is nn.Conv2d and _is_foldable(layer):
                 steps[-1] = _folded(before, layer)
             elif on_cpu and _takes_plain_maxima(layer):

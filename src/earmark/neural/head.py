@@ -100,7 +100,7 @@ class Network(nn.Module, ABC):
             features = features.float()
             if embedded is not None:
                 features = self.join(torch.cat([features, embedded], 2))  # type: ignore[operator]
-            return self.context(features)  # type: ignore[no-any-return]
+            return self.context(features)
 
     def predict(self, bands: Tensor, valid: Tensor, embedded: Tensor | None = None) -> Prediction:
         features = self.features(bands, valid, embedded)

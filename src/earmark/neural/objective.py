@@ -46,7 +46,7 @@ class Criterion(nn.Module):
         if not isinstance(self.loss, F1Bce) and not weights.any():
             return logits.sum() * 0
         with torch.autocast(logits.device.type, enabled=False):
-            return self.loss(logits, targets, weights)  # type: ignore[no-any-return]
+            return self.loss(logits, targets, weights)
 
 
 def frame_labels(batch: Batch, network: Network, hop: int, gap: float = 0) -> tuple[Tensor, Tensor]:

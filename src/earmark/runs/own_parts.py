@@ -48,7 +48,7 @@ def with_parts(given: dict[str, Any], **parts: Any) -> dict[str, Any]:
                 f"The arguments of this {name} cannot be read from it, so loading the detector will need one that "
                 f"is made alike: allow=[{name}(...)]. To store them, pass functools.partial({name}, ...) instead."
             )
-        if role == "features" and part.value("sr", "sample_rate") is None:
+        if role == "features" and isinstance(part, Part) and part.value("sr", "sample_rate") is None:
             part = part.changed(sample_rate=given["features"].get("sample_rate", "auto"))
         (given["model"] if role in IN_MODEL else given)[role] = part
     return given

@@ -61,7 +61,7 @@ def make_trainer(
             folder / "checkpoints", "last", save_on_train_epoch_end=True, enable_version_counter=False
         )
         callbacks.append(last)
-    ours = {
+    ours: dict[str, Any] = {
         "accelerator": device,
         "devices": settings.devices,
         "num_nodes": settings.num_nodes,

@@ -179,7 +179,8 @@ class NetworkModule(DetectorModule):
         given = self.objective.prepared(batch, weight)
         loss = self.replayed(*given).clone() if self.replayed else self.objective.loss(given)
         self.log("train/loss", loss, batch_size=1)
-        if (self.global_step + 1) % self.trainer.log_every_n_steps == 0:  # sending a number stalls a GPU
+        if (self.global_step + 1) % self.trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
+            # Only when it is written out, since sending a number stalls a GPU.
             self.log("train/learning_rate", learning_rate(self.trainer), batch_size=1)
         return loss
 
