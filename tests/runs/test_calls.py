@@ -190,3 +190,8 @@ def test_a_runs_own_parts_need_no_permission_and_a_strangers_do(data, tmp_path):
     torch.testing.assert_close(tuned.detector.model.head.weight, trained.detector.model.head.weight)
     with pytest.raises(earmark.InputError, match="the detector that it starts from"):
         earmark.train(data, trained.folder, [*further, "overwrite=true"], encoder=Encoder(6))
+
+
+def test_a_trial_leaves_its_folder_free_for_the_real_run(data, tmp_path):
+    assert not earmark.train(data, tmp_path, small("+trainer.fast_dev_run=true")).finished
+    assert earmark.train(data, tmp_path, small()).finished

@@ -21,7 +21,7 @@ from earmark.runs.data_record import RECORD, DataRecord
 from earmark.runs.overrides import flattened, overlaid, setting
 from earmark.runs.run_folder import CHECKPOINT, CONFIG, CURVES, METRICS, TABLES, stored_config
 
-RESULTS = (METRICS, FILE_NAME, CHECKPOINT, VALIDATION_EVENTS, REPORT, CURVES, COUNTS)
+RESULTS = (METRICS, FILE_NAME, CHECKPOINT, VALIDATION_EVENTS, REPORT)
 # How and where a run goes on may change when it resumes; what it learns from may not.
 FREE = (
     *("logger", "overwrite", "allow"),
@@ -80,7 +80,7 @@ def claimed(folder: Path, config: FuseConfig, record: DataRecord) -> Iterator[No
         require_same_run(folder, config, record)
         if config.overwrite:
             for file in (
-                *(folder / name for name in (*RESULTS, *TABLES)),
+                *(folder / name for name in (*RESULTS, *TABLES, CURVES, COUNTS)),
                 *folder.glob("checkpoints/*.ckpt"),
             ):
                 file.unlink(missing_ok=True)
