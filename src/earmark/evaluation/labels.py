@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -13,6 +14,7 @@ from earmark.events import COLUMNS
 from earmark.formats.label_options import LabelOptions
 from earmark.formats.labels import read_labels
 from earmark.metrics.inputs import checked_stretches, checked_table
+from earmark.metrics.numbering import distinct_values
 
 FilePath: TypeAlias = str | PathLike[str]
 EventLists: TypeAlias = Mapping[str, Sequence[Sequence[Any]]]  # as sed_scores_eval keeps a ground truth
@@ -64,9 +66,9 @@ class Labels:
             {name: tuple(own) for name, own in table.attrs.get("only_classes", {}).items()},
         )
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
-        return list(map(str, self.events["filename"].unique()))
+        return distinct_values([self.events], "filename")
 
 
 def is_event_list(value: Any) -> bool:

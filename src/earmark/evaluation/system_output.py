@@ -17,6 +17,7 @@ from earmark.events import FrameScores, Spans, as_floats
 from earmark.formats.label_options import LabelOptions
 from earmark.formats.names import match_names
 from earmark.formats.scores import is_score_folder, read_scores
+from earmark.metrics.numbering import distinct_values
 
 ROLE = "the detections"
 THRESHOLD = 0.5
@@ -66,7 +67,7 @@ class SystemOutput:
 
     @property
     def labels(self) -> list[str]:
-        found = [str(label) for table in self.tables for label in table["event_label"].dropna().unique()]
+        found = distinct_values(self.tables, "event_label")
         orders = dict.fromkeys(scores.classes for scores in self.frame_scores.values())
         return list(dict.fromkeys([*found, *(label for order in orders for label in order)]))
 

@@ -35,6 +35,12 @@ def split_suffix(name: str) -> tuple[str, str]:
     return (name[:dot], suffix) if suffix in AUDIO_SUFFIXES else (name, "")
 
 
+def without_suffix(names: Iterable[str]) -> list[str]:
+    """Those of many names that have no audio suffix."""
+    suffixes = tuple(AUDIO_SUFFIXES)
+    return [name for name in names if not name.lower().endswith(suffixes)]
+
+
 def label_stem(name: str) -> str:
     """The recording that a label file of this name belongs to."""
     return _LABEL_SUFFIX.sub("", name, count=1)
@@ -101,7 +107,10 @@ class KnownNames:
 
     def match(self, names: Iterable[str], *, distinct: bool = False) -> dict[str, str]:
         """See `match_names`."""
-        matches = {name: found for name in dict.fromkeys(names) if (found := self._find(name))}
+        given = dict.fromkeys(names)
+        if given.keys() <= self._names.keys():
+            return dict(zip(given, given, strict=True))
+        matches = {name: found for name in given if (found := self._find(name))}
         claims = defaultdict(list)
         for name, found in matches.items():
             claims[found].append(name)

@@ -166,7 +166,7 @@ def _timed(spans: Spans) -> Spans:
 
 def _numbered(column: pd.Series, numbers: dict[str, int]) -> np.ndarray:
     """Each row's number, or -1."""
-    codes, values = pd.factorize(column)
+    codes, values = pd.factorize(np.asarray(column))  # as a column of strings, it would be copied first
     return np.array([*(numbers.get(str(value), -1) for value in values.tolist()), -1])[codes]
 
 

@@ -1,13 +1,15 @@
 """Which recording and which class each name in a reference and a system's output stands for."""
 
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 
 from earmark.errors import InputError
 from earmark.events import FrameScores
-from earmark.formats.names import KnownNames, match_names, split_suffix, unify_labels
+from earmark.formats.names import KnownNames, match_names, unify_labels, without_suffix
 
 
 class Recordings(NamedTuple):
@@ -20,10 +22,10 @@ class Recordings(NamedTuple):
     def of(
         cls, reference: pd.DataFrame, tables: list[pd.DataFrame], scores: Mapping[str, FrameScores]
     ) -> Self:
-        recordings = aliases(_distinct([reference], "filename"))
+        recordings = aliases(distinct_values([reference], "filename"))
         numbers = {name: number for number, name in enumerate(dict.fromkeys(recordings.values()))}
         names = list(numbers)
-        named = list(dict.fromkeys([*_distinct(tables, "filename"), *scores]))
+        named = list(dict.fromkeys([*distinct_values(tables, "filename"), *scores]))
         one_file = len(tables) == 1 and ("source" not in tables[0] or tables[0]["source"].nunique() == 1)
         given = recording_numbers(named, names, distinct=one_file)
         if named and not given:
@@ -49,10 +51,12 @@ class Classes(NamedTuple):
         unknown: pd.DataFrame,
         keep_case: bool,
     ) -> Self:
-        listed, detected = _distinct([reference], "event_label"), _distinct(tables, "event_label")
+        listed, detected = distinct_values([reference], "event_label"), distinct_values(tables, "event_label")
         orders = dict.fromkeys(tuple(own.classes) for own in scores.values())
         scored = dict.fromkeys(label for order in orders for label in order)
-        unified = unify_labels([*listed, *detected, *scored, *_distinct([unknown], "event_label")], keep_case)
+        unified = unify_labels(
+            [*listed, *detected, *scored, *distinct_values([unknown], "event_label")], keep_case
+        )
         preferred = {unified[label]: known for label, known in unify_labels(listed, keep_case).items()}
         spelling = {label: preferred.get(known, known) for label, known in unified.items()}
         names = sorted({spelling[label] for label in listed + detected})
@@ -68,13 +72,18 @@ def recording_numbers(given: Iterable[str], names: list[str], *, distinct: bool)
     return {name: numbers[known] for name, known in match_names(given, names, distinct=distinct).items()}
 
 
-def _distinct(tables: Iterable[pd.DataFrame], column: str) -> list[str]:
-    values = (value for table in tables for value in table[column].dropna().unique().tolist())
-    return list(dict.fromkeys(map(str, values)))
+def distinct_values(tables: Iterable[pd.DataFrame], column: str) -> list[str]:
+    """A column's values as text, each once. A dictionary finds them sooner than pandas does among strings."""
+    values = pd.Series(
+        list(dict.fromkeys(chain.from_iterable(np.asarray(t[column]).tolist() for t in tables))), dtype=object
+    )
+    return list(dict.fromkeys(map(str, values.dropna().tolist())))
 
 
 def aliases(names: list[str]) -> dict[str, str]:
     """Each name's recording: a reference in several tables may have both `a` and `a.wav`."""
-    bare = {name for name in names if not split_suffix(name)[1]}
+    bare = set(without_suffix(names))
+    if len(bare) in (0, len(names)):
+        return dict(zip(names, names, strict=True))
     suffixed = KnownNames(name for name in names if name not in bare)
     return {name: (name in bare and suffixed.at(name)) or name for name in names}

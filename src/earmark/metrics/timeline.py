@@ -107,5 +107,6 @@ def sweep(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
     # The two low bits say what happens at a position, so that a plain sort does for an argsort.
     marks = np.sort(np.concatenate([a[0] * 4, a[1] * 4 + 1, b[0] * 4 + 2, b[1] * 4 + 3]))
     position, kind = marks >> 2, marks[:-1] & 3
-    depth_a, depth_b = (np.array(steps)[kind].cumsum() for steps in ([1, -1, 0, 0], [0, 0, 1, -1]))
+    steps = [1, -1, 0, 0], [0, 0, 1, -1]
+    depth_a, depth_b = (np.array(row, np.int32)[kind].cumsum(dtype=np.int32) for row in steps)
     return np.stack([position[:-1], position[1:]]), depth_a, depth_b
