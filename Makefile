@@ -26,7 +26,7 @@ reproduce: .venv/.earmark
 	$(BIN)/python benchmarks/reproduce.py "$(DATA)" --size $(SIZE) $(OVERRIDES)
 
 bench: .venv/.bench
-	$(foreach part,runs ends front training detection scoring,$(BIN)/python benchmarks/$(part).py &&) true
+	$(foreach part,runs ends inputs training detection scoring,$(BIN)/python benchmarks/$(part).py &&) true
 	$(if $(CORPORA),$(BIN)/python benchmarks/forest.py "$(CORPORA)/office")
 
 # Needs no peer, so it also runs where only Earmark's own dependencies are at hand.

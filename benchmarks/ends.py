@@ -24,10 +24,10 @@ from workshop import DETECTORS, FEWER, corpus, detector
 
 import earmark
 from earmark.corpus.corpus import Corpus, Part
-from earmark.corpus.layouts import read_layout
 from earmark.corpus.split import subsets
 from earmark.decoding.decoder import Decoder
-from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding, TuningSet
+from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding
+from earmark.decoding.tuning_set import TuningSet
 from earmark.detector.detector import Single
 from earmark.detector.outputs import part_outputs
 from earmark.detector.predictions import Predictions, held_out, tuning_set
@@ -51,13 +51,13 @@ TUNED = ThresholdDecoding(
 
 
 def validation(clips: int) -> Part:
-    return read_layout("folder", corpus(clips)).validation
+    return earmark.read_corpus(corpus(clips)).validation
 
 
-def plain_tuning(heard: TuningSet, decoders: Iterable[Decoder]) -> None:
+def plain_tuning(tuning: TuningSet, decoders: Iterable[Decoder]) -> None:
     for decoder in decoders:
-        found = (decoder.decode(outputs, heard.hop) for outputs in heard.outputs)
-        heard.counts(Spans.join(s._replace(recording=s.recording + i) for i, s in enumerate(found)))
+        found = (decoder.decode(outputs, tuning.hop) for outputs in tuning.outputs)
+        tuning.counts(Spans.join(s._replace(recording=s.recording + i) for i, s in enumerate(found)))
 
 
 def network_tuning(name: str, single: Single, own: dict) -> None:
@@ -71,9 +71,9 @@ def network_tuning(name: str, single: Single, own: dict) -> None:
     for clips in FEWER:
         part = validation(clips)
         outputs = (o[single.model] for o in part_outputs(single.models, part))
-        heard = tuning_set(part, outputs, single.hop, single.classes, SCORING)
-        ours = timed(partial(decoding.tune, heard, subsets(clips)), 2)
-        peers = {"plain": timed(partial(plain_tuning, heard, candidates), 0)}
+        tuning = tuning_set(part, outputs, single.hop, single.classes, SCORING)
+        ours = timed(partial(decoding.tune, tuning, subsets(clips)), 2)
+        peers = {"plain": timed(partial(plain_tuning, tuning, candidates), 0)}
         show(f"{name}: tuning over {len(candidates)} decoders", ours, peers, size=f"{clips} clips")
 
 

@@ -16,9 +16,6 @@ import yaml
 from timing import EARMARK, Timing, command, show, timed
 
 import earmark
-from earmark.corpus.layouts import read_layout
-from earmark.data.crops import BatchSettings
-from earmark.data.datamodule import SoundDataModule
 from earmark.forest.candidates import Candidates
 from earmark.forest.growing import Examples, Sapling, grow, kernel_for
 from earmark.forest.overlap_mix import OverlapMix
@@ -33,19 +30,18 @@ def main() -> None:
     parser.add_argument("root", type=Path)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     args = parser.parse_args()
-    device, corpus = torch.device(args.device), read_layout("dcase2016_task2", args.root)
+    device, corpus = torch.device(args.device), earmark.read_corpus(args.root, "dcase2016_task2")
     with tempfile.TemporaryDirectory() as scratch:
         run = whole_run(args.root, Path(scratch), device)
         detector, config = earmark.load(run, device), yaml.safe_load((run / "config.yaml").read_text())
 
-    scenes = corpus.validation[:6]
-    detection = timed(lambda: [detector.detect(scene.path) for scene in scenes], 1)
-    show("its detection, from files", detection, audio=sum(scene.duration for scene in scenes))
+    recordings = corpus.validation[:6]
+    detection = timed(lambda: [detector.detect(r.path) for r in recordings], 1)
+    show("its detection, from files", detection, audio=sum(r.duration for r in recordings))
 
     cepstra, mix = detector.model.cepstra, OverlapMix(**config["augmentation"]["overlap_mix"])
-    batch = BatchSettings(**config["batch"])
-    data = SoundDataModule(corpus, cepstra.settings.sample_rate, batch, [mix], 0, "unused")
-    segments = Segments(data, cepstra, mix, progress=False)
+    data = earmark.DataModule(corpus, cepstra.settings.sample_rate)
+    segments = Segments(data.bank, data.mixer, cepstra, mix, seed=0, progress=False)
     x, examples = segments.features, [segments.examples(label) for label in range(len(corpus.classes))]
     typical = sorted(examples, key=lambda own: len(own.rows))[len(examples) // 2]
     if device.type == "cuda":

@@ -2,7 +2,7 @@
 
     python benchmarks/plain_detection.py DETECTOR AUDIO [PICTURE]
 
-Audio is read whole with librosa and heard one window at a time, with the model's own window and overlap. A network
+Audio is read whole with librosa and scored one window at a time, with the model's own window and overlap. A network
 gets librosa's log-mel, and torch's ordinary layers. A forest walks all its trees at once in numpy, adds each vote's
 Gaussian, pairs scipy's peaks and marks the frames between them. A fusion is the members' mean. Events are
 where a median filter passes 0.5.
@@ -29,17 +29,17 @@ threadpool_limits(1, "blas")  # numpy's idle threads would spin on the cores tha
 
 def log_mel(network: Any, samples: np.ndarray) -> torch.Tensor:
     """(frames, bands), cut to whole output frames."""
-    own = getattr(network, "log_mel", None) or network.encoder.log_mel
+    own = getattr(network, "front_end", None) or network.encoder.log_mel
     power = np.abs(librosa.stft(samples, n_fft=len(own.window), hop_length=own.hop)) ** 2
     bands = librosa.power_to_db(power.T @ own.bank.numpy(), top_db=None)
-    return torch.from_numpy(bands[: len(samples) // network.hop * network.shape.time_pooling])
+    return torch.from_numpy(bands[: len(samples) // network.hop * network.architecture.time_pooling])
 
 
 def predict(network: Any, bands: torch.Tensor) -> torch.Tensor:
     if isinstance(layers := getattr(network.encoder, "layers", None), Layers):
         network.encoder.layers = torch.nn.Sequential(*layers).train(layers.training)
-    heard = torch.ones(len(bands), bands.shape[1] // network.shape.time_pooling, dtype=torch.bool)
-    return network.predict(bands, heard).frames
+    valid = torch.ones(len(bands), bands.shape[1] // network.architecture.time_pooling, dtype=torch.bool)
+    return network.predict(bands, valid).frames
 
 
 def cepstra(forest: Any, samples: np.ndarray) -> np.ndarray:
@@ -99,7 +99,7 @@ def window_scores(member: Any, samples: np.ndarray) -> np.ndarray:
     return scores
 
 
-class FrontEnd:
+class Buffer:
     """One member's buffer. Each window gives up half of the overlap at either inner edge."""
 
     def __init__(self, member: Any, rate: int, hop: float) -> None:
@@ -131,14 +131,14 @@ class FrontEnd:
 
 def streamed(detector: Any, blocks: list[np.ndarray], rate: int) -> Iterator[np.ndarray]:
     """Frame scores, as soon as every member has them."""
-    listeners = [FrontEnd(m, rate, detector.hop) for m in getattr(detector, "members", [detector])]
+    buffers = [Buffer(m, rate, detector.hop) for m in getattr(detector, "members", [detector])]
     for number, block in enumerate(blocks, 1):
-        for listener in listeners:
-            listener.push(block, number == len(blocks))
-        if ready := min(len(listener.scores) for listener in listeners):
-            yield np.mean([listener.scores[:ready] for listener in listeners], 0)
-            for listener in listeners:
-                listener.scores = listener.scores[ready:]
+        for buffer in buffers:
+            buffer.push(block, number == len(blocks))
+        if ready := min(len(buffer.scores) for buffer in buffers):
+            yield np.mean([buffer.scores[:ready] for buffer in buffers], 0)
+            for buffer in buffers:
+                buffer.scores = buffer.scores[ready:]
 
 
 def frame_scores(detector: Any, file: Path) -> np.ndarray:
@@ -173,8 +173,8 @@ def draw(file: Path, scores: np.ndarray, found: list[tuple], out: Any, kind: str
 
 if __name__ == "__main__":
     loaded, audio = earmark.load(sys.argv[1], "cpu"), Path(sys.argv[2])
-    heard = frame_scores(loaded, audio)
+    scored = frame_scores(loaded, audio)
     if sys.argv[3:]:
-        draw(audio, heard, events(heard, loaded.hop), sys.argv[3])
+        draw(audio, scored, events(scored, loaded.hop), sys.argv[3])
     else:
-        print(*events(heard, loaded.hop), sep="\n")
+        print(*events(scored, loaded.hop), sep="\n")

@@ -28,8 +28,8 @@ Scorer = Callable[[np.ndarray], np.ndarray]  # (clips, frames, features) -> (cli
 
 
 def features(model: Any, files: Iterable[Path]) -> np.ndarray:
-    front = cepstra if model.settings.kind == "forest" else log_mel
-    return np.stack([front(model, librosa.load(file, sr=model.sample_rate)[0]) for file in files])
+    front_end = cepstra if model.settings.kind == "forest" else log_mel
+    return np.stack([front_end(model, librosa.load(file, sr=model.sample_rate)[0]) for file in files])
 
 
 def network(model: Any, inputs: np.ndarray, targets: np.ndarray, steps: int, batch: int) -> Scorer:

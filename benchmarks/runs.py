@@ -38,22 +38,22 @@ def training(model: str) -> None:
 def sweep() -> None:
     """From the end of the first job, with its W&B run closed, to the end of the second job's first step."""
     from earmark.cli.main import run
-    from earmark.training import run as runs
+    from earmark.runs import sweep as sweeps
     from earmark.training.network_module import NetworkModule
 
-    ends, steps, job = [], [], runs.train
+    ends, steps, job = [], [], sweeps.train
 
     def noted(*args: Any) -> Any:
-        metrics = job(*args)
+        finished = job(*args)
         ends.append(time.perf_counter())
-        return metrics
+        return finished
 
     small = [*MODELS["default"], "model.beta=0.5,0.9", "trainer.max_steps=8", "trainer.epochs=1"]
     for clips in FEWER:
         with (
             TemporaryDirectory() as folder,
             redirect_stdout(sys.stderr),
-            patch.object(runs, "train", noted),
+            patch.object(sweeps, "train", noted),
             patch.object(NetworkModule, "on_train_batch_end", lambda *_: steps.append(time.perf_counter())),
         ):
             words = "train", "-m", *small, *settings(clips), "logger=wandb", f"hydra.sweep.dir={folder}"
@@ -68,7 +68,6 @@ def fusion() -> None:
     import numpy as np
     import torch
 
-    from earmark.corpus.layouts import read_layout
     from earmark.detector.file import save
     from earmark.detector.outputs import part_outputs
 
@@ -81,9 +80,9 @@ def fusion() -> None:
             save(member, Path(scratch, f"members/{seed}/detector.safetensors"))
             models.append(member.model)
         for clips in SIZES:
-            part = read_layout("folder", corpus(clips)).validation
-            heard = dict(zip((r.path for r in part), part_outputs(models, part), strict=True))
-            scores = [[heard[path][model][:, 0] for path in sorted(heard)] for model in models]
+            part = earmark.read_corpus(corpus(clips)).validation
+            outputs = dict(zip((r.path for r in part), part_outputs(models, part), strict=True))
+            scores = [[outputs[path][model][:, 0] for path in sorted(outputs)] for model in models]
             np.savez(f"{scratch}/{clips}.npz", scores=scores, hop=single.hop, classes=single.classes)
         places = f'members=["{scratch}/members"]', f'hydra.run.dir="{scratch}/fused"', "overwrite=true"
         for method, clips in product(("classwise_best", "classwise_weighted", "mean"), SIZES):
@@ -117,8 +116,10 @@ def export() -> None:
     from earmark.neural.network import MelNetwork
 
     small = earmark.load(detector("default"), "cpu")
-    shape = small.model.settings.architecture.model_copy(update={"width": 10**0.5})
-    wide = MelNetwork(small.model.settings.model_copy(update={"architecture": shape}), len(small.classes))
+    architecture = small.model.settings.architecture.model_copy(update={"width": 10**0.5})
+    wide = MelNetwork(
+        small.model.settings.model_copy(update={"architecture": architecture}), len(small.classes)
+    )
     with TemporaryDirectory() as scratch:
         save(Single(wide, small.decoder, small.classes), large := Path(scratch, "wide.safetensors"))
         jobs = [("default", detector("default")), ("default", large)]

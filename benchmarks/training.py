@@ -1,13 +1,13 @@
-"""Time `earmark train` beside the plain recipe, and the share of a step that goes before the network.
+"""Time `earmark.train` beside the plain recipe, and the share of a step that goes before the network.
 
 The plain recipe is CNN9 in eager float32, on features that lie ready on the device, without augmentation.
-On a GPU the network has its full width, on a CPU a quarter.
+The first row is like for like, with Earmark in float32 too. Where Earmark would choose bfloat16 by itself, a further
+row has that. On a GPU the network has its full width, on a CPU a quarter.
 """
 
-import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
@@ -15,9 +15,10 @@ from unittest.mock import patch
 import numpy as np
 import torch
 from timing import Timing, show, timed
-from workshop import SIZES, settings
+from workshop import SIZES, corpus
 
-from earmark.cli.main import run
+import earmark
+from earmark.machine import has_bfloat16
 from earmark.neural.encoders import Cnn9
 from earmark.training.network_module import NetworkModule
 
@@ -46,9 +47,8 @@ def stopwatch() -> Iterator[dict[str, Any]]:
 
 
 def plain_step() -> Timing:
-    encoder = Cnn9(64, 1, WIDTH, 8, "max")
-    layers = encoder.layers.to(DEVICE, memory_format=torch.contiguous_format)
-    head = torch.nn.Linear(encoder.size, 10).to(DEVICE)
+    layers = Cnn9(1, WIDTH, 8, "max").layers.to(DEVICE, memory_format=torch.contiguous_format)
+    head = torch.nn.Linear(round(512 * WIDTH), 10).to(DEVICE)
     optimiser = torch.optim.Adam([*layers.parameters(), *head.parameters()], amsgrad=True)
     features, targets = torch.randn(256, 1, 640, 64, device=DEVICE), torch.zeros(BATCH, 80, 10, device=DEVICE)
     steps = 50 if DEVICE.type == "cuda" else 2
@@ -64,24 +64,28 @@ def plain_step() -> Timing:
     return timing._replace(seconds=timing.seconds / steps)
 
 
-def main() -> None:
-    plain = plain_step()
-    with TemporaryDirectory() as folder, stopwatch() as marks, redirect_stdout(sys.stderr):
-        sizes = [
-            f"model.width={WIDTH}",
-            f"trainer.max_steps={STEPS}",
-            "trainer.epochs=1",
-            "trainer.progress=false",
-        ]
-        whole = timed(
-            lambda: run(["train", "model=cnn9", *sizes, *settings(SIZES[0]), f"hydra.run.dir={folder}"]), 0
-        )
+def compare(precision: str, plain: Timing) -> None:
+    overrides = [
+        *("model=cnn9", f"model.width={WIDTH}", f"batch.size={BATCH}", "logger=csv"),
+        *(f"trainer.max_steps={STEPS}", "trainer.epochs=1", "trainer.progress=false"),
+        f"trainer.precision={precision}",
+    ]
+    with TemporaryDirectory() as folder, stopwatch() as marks:
+        whole = timed(lambda: earmark.train(corpus(SIZES[0]), folder, overrides), 0)
     step = whole._replace(seconds=(marks["end"] - marks["start"]) / (STEPS - WARM_UP))
     rates = f"{BATCH / step.seconds:,.0f} against {BATCH / plain.seconds:,.0f} clips/s"
-    show(f"a step of CNN9 at width {WIDTH}, with event addition", step, {"plain recipe": plain}, note=rates)
+    what = f"a step of CNN9 at width {WIDTH}, {precision}, with event addition"
+    show(what, step, {"plain recipe in float32": plain}, note=rates)
     network, rng = marks["module"].network.to(DEVICE), np.random.default_rng(0)
     before = timed(lambda: network.frontend(marks["mixer"](marks["crops"].draw(rng)).to(DEVICE).waveforms), 5)
     show("its data, mixing and features", before, note=f"{before.seconds / step.seconds:.1%} of the step")
+
+
+def main() -> None:
+    plain = plain_step()
+    compare("32-true", plain)
+    if has_bfloat16(DEVICE):
+        compare("bf16-mixed", plain)
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ DETECTORS = [*MODELS, "fusion"]
 
 @cache
 def corpus(clips: int) -> Path:
-    """A `folder` corpus of 10 s scenes at 32 kHz: that many to train on, and as many to validate on."""
+    """A `folder` corpus of 10 s mixtures at 32 kHz: that many to train on, and as many to validate on."""
     root = ROOT / f"corpus_{clips}"
     if not (root / ".whole").exists():
         rng = np.random.default_rng(clips)
@@ -51,15 +51,13 @@ def corpus(clips: int) -> Path:
 
 
 def recording(minutes: int) -> Path:
-    """The small corpus's scenes end to end, over and over."""
+    """The small corpus's clips end to end, over and over."""
     path = ROOT / f"{minutes}_minutes.wav"
     if not path.exists():
-        scenes = [
-            soundfile.read(file, dtype="int16")[0] for file in corpus(SIZES[0]).glob("validation/*.wav")
-        ]
+        clips = [soundfile.read(file, dtype="int16")[0] for file in corpus(SIZES[0]).glob("validation/*.wav")]
         with soundfile.SoundFile(path.with_suffix(".part"), "w", SAMPLE_RATE, 1, format="WAV") as out:
             for number in range(minutes * 60 // SECONDS):
-                out.write(scenes[number % len(scenes)])
+                out.write(clips[number % len(clips)])
         path.with_suffix(".part").rename(path)
     return path
 

@@ -22,24 +22,21 @@ from timing import arguments, run_parts, show, timed
 from torch_audiomentations.augmentations.mix import Mix
 from workshop import SAMPLE_RATE, SECONDS, SIZES, corpus
 
-from earmark.corpus.checks import check
+import earmark
 from earmark.corpus.corpus import Recording
-from earmark.corpus.layouts import read_layout
 from earmark.data.augmentation import EventAddition
-from earmark.data.crops import BatchSettings
-from earmark.data.datamodule import SoundDataModule
 from earmark.detector.allocator import keep_freed_memory
 from earmark.features.gammatone import GammatoneCepstra, GammatoneSettings
 from earmark.features.log_mel import LogMel, LogMelSettings
-from earmark.neural.loss import frame_targets
 
 ADDITION = EventAddition(kind="event_addition", probability=1, seconds=None)
 LENGTH = SECONDS * SAMPLE_RATE
 
 
-def data(clips: int, rate: int = SAMPLE_RATE, size: int = 32) -> SoundDataModule:
-    batch = BatchSettings(size=size, seconds=SECONDS, labels="both")
-    return SoundDataModule(check(read_layout("folder", corpus(clips))), rate, batch, [ADDITION], 0, "unused")
+def data(clips: int, rate: int = SAMPLE_RATE, size: int = 32) -> earmark.DataModule:
+    return earmark.DataModule(
+        earmark.read_corpus(corpus(clips)), rate, size, SECONDS, augmentations=[ADDITION]
+    )
 
 
 def loading() -> None:
@@ -104,7 +101,7 @@ def features() -> None:
     gammatone = Gammatonegram(
         16_000, 1600, n_bins=64, hop_length=160, fmin=50, fmax=8000, power=1, verbose=False
     )
-    fronts = (
+    front_ends = (
         ("log-mel", mel, LENGTH, mel_peers),
         (
             "gammatone cepstra",
@@ -113,7 +110,7 @@ def features() -> None:
             {"nnAudio": lambda x: gammatone(x).log().mT @ cepstra.dct},
         ),
     )
-    for name, ours, length, peers in fronts:
+    for name, ours, length, peers in front_ends:
         for clips in 3, 30:
             x = torch.randn(clips, length)
             show(
@@ -156,8 +153,8 @@ def mixing() -> None:
         module, rng = data(SIZES[0], size=size), np.random.default_rng(0)
         part, classes = module.corpus.strong, module.corpus.classes
 
-        def ours(module: SoundDataModule = module, rng: np.random.Generator = rng) -> torch.Tensor:
-            return frame_targets(module.mixer(module.crops.draw(rng)).events, 640, module.mixer.classes, 500)
+        def ours(module: earmark.DataModule = module, rng: np.random.Generator = rng) -> torch.Tensor:
+            return module.mixer(module.crops.draw(rng)).targets(640, 500)[0]
 
         peers = {}
         for name, in_memory in ("Dataset on files", False), ("Dataset in memory", True):
