@@ -12,7 +12,7 @@ def rounded(level, seconds=1.0, bits=16):
     return (np.round(noise * 2 ** (bits - 16)) / 2 ** (bits - 1)).astype(np.float32)
 
 
-@pytest.mark.parametrize("level", [0.2, 0.4, 0.6])
+@pytest.mark.parametrize("level", [0.2, 0.3, 0.45])
 @pytest.mark.parametrize("offset", [0, 37 / 32768])
 def test_noise_under_one_bit_is_muted(level, offset):
     assert not LastBitGate(RATE).push(rounded(level, 1.005) + offset, last=True).any()
@@ -21,6 +21,12 @@ def test_noise_under_one_bit_is_muted(level, offset):
 @pytest.mark.parametrize("samples", [rounded(2), rounded(0.3, bits=24), rounded(0.3, 0.001)])
 def test_louder_finer_and_very_short_audio_stays(samples):
     assert np.array_equal(LastBitGate(RATE).push(samples, last=True), samples)
+
+
+@pytest.mark.parametrize("level", [0.5, 0.55, 0.6, 0.7, 1])
+def test_noise_near_the_limit_is_not_chopped(level):
+    cells = LastBitGate(RATE).push(rounded(level, 20)).reshape(-1, 160)
+    assert np.count_nonzero(np.diff(cells.any(1))) <= 1
 
 
 def test_the_blocks_make_no_difference():

@@ -8,7 +8,7 @@ import numpy as np
 
 from earmark.corpus.corpus import Corpus
 from earmark.features.excerpts import Excerpt, any_background, excerpts
-from earmark.formats.last_bit import cells_of, only_last_bit
+from earmark.formats.last_bit import LastBitGate, cells_of
 
 EDGES = 4 * 2 ** (np.arange(375) / 24)  # Hz: 24 bands an octave, from 4 Hz to beyond 192 kHz
 CENTRES = np.sqrt(EDGES[1:] * EDGES[:-1])
@@ -115,5 +115,5 @@ def _densities(
 
 
 def _has_silence(pieces: Sequence[np.ndarray], rate: int) -> bool:
-    cells = np.concatenate([cells_of(piece, rate) for piece in pieces])
-    return bool((only_last_bit(cells) | (np.ptp(cells, axis=1) == 0)).any())
+    cells = np.concatenate([cells_of(LastBitGate(rate).push(piece), rate) for piece in pieces])
+    return bool((np.ptp(cells, axis=1) == 0).any())
