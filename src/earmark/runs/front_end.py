@@ -77,9 +77,10 @@ class FrontEndChoices:
 
     def window(self) -> float:
         rate, hop = self.features["sample_rate"], self.features["hop"]
-        needed = max((round(CYCLES / centre, 3) for centre in self._below(rate)), default=0)
-        longest = min(64 * hop, math.floor(1000 * LONGEST_WINDOW / rate) / 1000)
-        return max(self._usual(rate).window, 2 * hop, min(needed, longest))
+        # A whole number of hops keeps the transform's length free of large, slow prime factors.
+        hops = max((round(CYCLES / centre / hop) for centre in self._below(rate)), default=0)
+        hops = min(hops, 64, int(min(LONGEST_WINDOW / rate, 1) / hop))
+        return max(self._usual(rate).window, 2 * hop, round(hops * hop, 6))
 
     def pitch(self) -> float:
         """Small enough that no class of one pitch is moved halfway to another."""
