@@ -15,7 +15,7 @@ from earmark.forest.segments import ALONE, Segments
 
 MIXING = [
     EventMix(kind="event_mix", events=2, levels=(0, 0)),
-    BackgroundMix(kind="background_mix", probability=1, levels=(0, 0)),
+    BackgroundMix(kind="background_mix", probability=1, levels=(-40, -40)),
     EventAddition(kind="event_addition", probability=0.5, seconds=None),
 ]
 TONES = {"a": 1000, "b": 3000}
