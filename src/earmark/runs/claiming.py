@@ -14,11 +14,13 @@ from earmark.detector.file import FILE_NAME
 from earmark.errors import InputError
 from earmark.formats.atomic import atomic
 from earmark.fusion.members import VALIDATION_EVENTS
+from earmark.parts import Part
 from earmark.report.page import REPORT
 from earmark.runs.bootstrap import COUNTS
 from earmark.runs.config import FuseConfig
 from earmark.runs.data_record import RECORD, DataRecord
 from earmark.runs.overrides import flattened, overlaid, setting
+from earmark.runs.own_code import edited_parts, record_code
 from earmark.runs.run_folder import CHECKPOINT, CONFIG, CURVES, METRICS, TABLES, stored_config
 
 RESULTS = (METRICS, FILE_NAME, CHECKPOINT, VALIDATION_EVENTS, REPORT)
@@ -91,6 +93,7 @@ def claimed(folder: Path, config: FuseConfig, record: DataRecord) -> Iterator[No
             )
         else:
             record.write(folder)
+        record_code(folder, _training_parts(config))
         with atomic(folder / CONFIG) as partial:
             fields = config.model_dump(mode="json") | {"overwrite": False}
             partial.write_text(yaml.safe_dump(fields, sort_keys=False, allow_unicode=True), "utf-8")
@@ -120,6 +123,16 @@ def require_same_run(folder: Path, config: FuseConfig, record: DataRecord) -> No
     before, now = (flattened(settings.model_dump(mode="json")) for settings in (stored, config))
     if keys := [key for key in now | before if before.get(key) != now.get(key) and not is_under(key, free)]:
         raise InputError(_refusal(folder, {key: (before.get(key), now.get(key)) for key in keys}))
+    if edited := " and ".join(edited_parts(folder, _training_parts(config))):
+        problem = f"The code of {edited} has changed since the run in {folder}"
+        if (folder / METRICS).exists():
+            raise InputError(f"{problem}. Choose {ELSEWHERE} to keep that run, or add overwrite=true.")
+        log.warning(f"{problem} was stopped. It goes on with the new code.")  # perhaps the edit mends a crash
+
+
+def _training_parts(config: FuseConfig) -> list[Part]:
+    others = [part for settings in (config.logger, config.data) for part in settings.parts]
+    return [part for part in config.parts if not any(part is other for other in others)]
 
 
 def _refusal(folder: Path, differences: dict[str, tuple[Any, Any]]) -> str:
