@@ -73,11 +73,10 @@ def recording_numbers(given: Iterable[str], names: list[str], *, distinct: bool)
 
 
 def distinct_values(tables: Iterable[pd.DataFrame], column: str) -> list[str]:
-    """A column's values as text, each once. A dictionary finds them sooner than pandas does among strings."""
-    values = pd.Series(
-        list(dict.fromkeys(chain.from_iterable(np.asarray(t[column]).tolist() for t in tables))), dtype=object
-    )
-    return list(dict.fromkeys(map(str, values.dropna().tolist())))
+    """A column's values as text, each once."""
+    found = (pd.unique(np.asarray(table[column])) for table in tables)
+    values = chain.from_iterable(own[pd.notna(own)].tolist() for own in found)
+    return list(dict.fromkeys(map(str, values)))
 
 
 def aliases(names: list[str]) -> dict[str, str]:
