@@ -64,11 +64,11 @@ def is_possible(source: Source) -> bool:
 def ask(source: Source) -> InputError:
     advise, titles = source.options.advise, source.table.titles
     shown = [repr(titles[i]) for i in _classes(source, spreadsheet.header_columns(source))[:5]]
-    if source.table.keys[:2] == ["onset", "offset"] and from_header(tuple(titles)).name is None:
+    if source.table.has("onset", "offset") and from_header(tuple(titles)).name is None:
         return InputError(
             f"{source.path}: looks like frame scores, with the classes {', '.join(shown)}. Those are read as "
-            "detections only, from a folder of .tsv files in which each table starts at 0 s and has a number in "
-            "every cell and its rows in the order of time. "
+            "detections only, from a folder of .tsv files. Each needs onset and offset as its first columns, "
+            "a number in every cell, and its rows in the order of time, from 0 s. "
             f"If the values are labels that say which classes are present, use {advise('label-format', 'presence')}. "
             f"If the events have no classes, use {advise('label-column', NO_COLUMN)}."
         )
