@@ -62,7 +62,9 @@ def loudest_band(features, hz):
 def test_tones_anywhere_get_bands_of_their_own_which_the_warp_keeps_apart(tmp_path, rate, pitches, part):
     config = chosen(tones(tmp_path, rate, pitches, part=part))
     places = [loudest_band(config["features"], hz) for hz in pitches]
-    assert min(np.diff(places)) > max(1, 2 * config["augmentation"]["warp"]["pitch"] * 64)
+    shift = config["augmentation"]["warp"]["pitch"] * 64
+    assert min(np.diff(places)) > max(1, 2 * shift)
+    assert -1 < places[0] - shift < places[-1] + shift < 64
 
 
 def test_ordinary_events_keep_the_usual_front_end(tmp_path):

@@ -83,18 +83,18 @@ class FrontEndChoices:
         return max(self._usual(rate).window, 2 * hop, round(hops * hop, 6))
 
     def pitch(self) -> float:
-        """Small enough that no class of one pitch is moved halfway to another."""
+        """Small enough that no class of one pitch is moved halfway to another, or out of the bands."""
         if self.features.get("kind") != "log_mel":
             return PITCH
         edges = band_edges(LogMelSettings.model_validate(self.features)).numpy()
-        bands = filter(None, map(self.measured.band, self.corpus.classes))
+        count, bands = len(edges) - 2, filter(None, map(self.measured.band, self.corpus.classes))
         spans = [np.interp(band, edges, np.arange(len(edges))) for band in bands]
-        narrow = [span for span in spans if span[1] - span[0] <= NARROW]
-        if len(narrow) < len(self.corpus.classes) / 3:  # the many others gain more from the warp
-            return PITCH
-        gaps = [abs(one.mean() - other.mean()) for one, other in combinations(narrow, 2)]
-        # Classes of the same pitch differ in something else.
-        return min([PITCH, *(round(float(gap) / 3 / (len(edges) - 2), 3) for gap in gaps if gap > 0)])
+        places = [float(span.mean()) for span in spans if span[1] - span[0] <= NARROW]
+        limits = [max(min(place - 1, count - place), 0) for place in places]
+        if len(places) >= len(self.corpus.classes) / 3:  # otherwise the many others gain more from the warp
+            # Classes of the same pitch differ in something else.
+            limits += [abs(one - other) / 3 for one, other in combinations(places, 2) if one != other]
+        return min([PITCH, *(round(limit / count, 3) for limit in limits)])
 
     def levels(self, seconds: float) -> str:
         """Relative levels alone lose an event that fills a window of so many seconds."""
