@@ -4,6 +4,7 @@ import sys
 import time
 
 import numpy as np
+import own_parts
 import pytest
 from builders import bursts, detector, recording, train
 
@@ -91,3 +92,12 @@ def test_a_read_only_installation_and_home_still_compile_and_cache(tmp_path):
     environment |= {"HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path / "temporary")}
     printed = subprocess.check_output([sys.executable, tmp_path / "installed.py"], env=environment, text=True)
     assert printed.split() == ["2", "temporary"]
+
+
+def test_outputs_follow_an_edit_to_a_part_of_ones_own(tmp_path, monkeypatch):
+    (model,) = detector(encoder={"_target_": "own_parts.Encoder", "k": 2}).models
+    part = (recording(tmp_path / "a.wav", bursts(1)),)
+    before = outputs.part_outputs([model], part)[0][model]
+    forward = own_parts.Encoder.forward
+    monkeypatch.setattr(own_parts.Encoder, "forward", lambda self, x: -forward(self, x))
+    assert np.abs(outputs.part_outputs([model], part)[0][model] - before).max() > 0.1

@@ -26,7 +26,7 @@ def part_outputs(models: Iterable[Model], part: Part) -> list[Outputs]:
 
 
 def _cached(model: Model, part: Part, sources: object) -> list[np.ndarray]:
-    if getattr(model.settings, "packages", None):  # nothing tells when the code of a user's part has changed
+    if model.settings.parts:  # the key cannot tell when their code has changed
         return _computed(model, part)
     file = cache_path("outputs", _code(), model.settings, checksum(model.state_dict()), sources)
     # The archive has checksums, so an entry that was cut short or damaged raises.
