@@ -121,7 +121,10 @@ class Part(Settings):
         try:
             inspect.signature(make).bind()
         except TypeError as error:
-            raise InputError(f"{self.target} cannot be made: {error}.") from None
+            remedy = f" If this function is the part itself, add {PARTIAL}:true." * inspect.isfunction(
+                self.maker
+            )
+            raise InputError(f"{self.target} cannot be made: {error}.{remedy}") from None
         return make()
 
     def admit(self, allow: Sequence[Allowed]) -> None:

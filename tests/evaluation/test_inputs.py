@@ -176,3 +176,12 @@ def test_score_tables_that_a_spreadsheet_saved(tmp_path, edit, encoding):
 def test_score_tables_that_a_spreadsheet_spoiled(tmp_path, edit, message):
     with pytest.raises(InputError, match=message):
         evaluate(TRUTH, score_folder(tmp_path, edit))
+
+
+def test_an_unfinished_run_is_not_read_as_label_files(tmp_path):
+    for name in "config.yaml", "data.json":
+        (tmp_path / name).write_text("{}")
+    for name in TRUTH:
+        soundfile.write(tmp_path / name, np.zeros(24_000), 8000)
+    with pytest.raises(InputError, match="folder of a finished run"):
+        evaluate(TRUTH, tmp_path, audio=tmp_path)

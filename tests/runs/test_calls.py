@@ -167,6 +167,12 @@ def test_sigterm_ends_in_one_line(data, tmp_path):
     assert "Traceback" not in said
 
 
+def test_sigterm_before_training_says_so_too(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("earmark.runs.run.read_corpus", lambda *_: signal.raise_signal(signal.SIGTERM))
+    assert run(["train", f"hydra.run.dir={tmp_path}"]) == 130
+    assert capsys.readouterr().err == "Stopped.\n"
+
+
 class Encoder(torch.nn.Module):
     def __init__(self, size=4):
         super().__init__()
@@ -195,3 +201,8 @@ def test_a_runs_own_parts_need_no_permission_and_a_strangers_do(data, tmp_path):
 def test_a_trial_leaves_its_folder_free_for_the_real_run(data, tmp_path):
     assert not earmark.train(data, tmp_path, small("+trainer.fast_dev_run=true")).finished
     assert earmark.train(data, tmp_path, small()).finished
+
+
+def test_the_flag_for_a_sweep_can_stand_between_overrides(data, tmp_path):
+    assert command(data, tmp_path, "seed=1", "-m") == 0
+    assert (tmp_path / "sweep.tsv").exists()

@@ -158,6 +158,7 @@ def test_a_class_that_cannot_be_imported_is_handed_to_load(tmp_path):
             "model.loss={_target_:own_parts.unreduced,_partial_:true}",
             "returned (2, 5, 6), where it should return ()",
         ),
+        ("model.loss={_target_:own_parts.squared_error}", "add _partial_:true"),
         ("+augmentation.own={_target_:own_parts.halved,_partial_:true}", "where it should return (2, 32000)"),
         ("features={_target_:torch.nn.Identity}", "(batch, samples) -> (batch, bands, frames)"),
         ("model.embedding={_target_:torch.nn.Identity}", "attribute sample_rate"),

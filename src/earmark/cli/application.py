@@ -22,6 +22,7 @@ from earmark.runs.overrides import forced, typed_values
 if TYPE_CHECKING:
     from earmark.runs.request import Run
 
+MULTIRUN = {"-m", "--multirun"}
 PATH_KEYS = ("data.root", "resume", "rerun", "init_from", "hydra.run.dir", "hydra.sweep.dir")
 
 
@@ -118,6 +119,7 @@ def _for_hydra(argv: list[str]) -> list[str]:
         named, words = parser.parse_known_args(argv)
     except argparse.ArgumentError:
         return argv  # Hydra's parser says what is wrong
+    words.sort(key=lambda word: word not in MULTIRUN)  # Hydra's parser takes no flag between overrides
     flags = {
         "config-name": named.config_name,
         "config-dir": named.config_dir,

@@ -14,6 +14,7 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, read_write
 
 from earmark.cli.application import (
+    MULTIRUN,
     among_overrides,
     importing_training,
     launch,
@@ -63,6 +64,9 @@ def main(argv: list[str]) -> int:
     handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         launch("train", partial(_job, sweep), argv)
+    except KeyboardInterrupt as stop:
+        print(f"Stopped. {stop}".rstrip(), file=sys.stderr)
+        raise
     finally:
         signal.signal(signal.SIGTERM, handler)
         failed = sweep.folder is not None and _finish_sweep(sweep.folder, sweep)
@@ -97,7 +101,7 @@ def _resumed(argv: list[str]) -> str | None:
         if word.lstrip("+").startswith("resume="):
             require_quoting(word)
             override = OverridesParser.create().parse_override(word)
-            if {"-m", "--multirun"} & set(argv):
+            if MULTIRUN & set(argv):
                 raise InputError(
                     "resume goes on with one run. For a sweep, repeat it with the same hydra.sweep.dir."
                 )

@@ -23,6 +23,7 @@ from earmark.metrics.summary import summarise
 from earmark.metrics.timeline import TooManyPairsError
 
 PROTOCOL = "dcase2019"
+RUN_FILES = ("config.yaml", "data.json")  # which a run writes before it trains
 
 
 def evaluate(
@@ -108,9 +109,9 @@ def evaluate(
 
 
 def _is_detector(path: Path) -> bool:
-    """A folder that holds a safetensors file, or such a file by its suffix or by its start: a length, then JSON."""
+    """A run's folder, finished or not, or a safetensors file by its suffix or its start: a length, then JSON."""
     if path.is_dir():
-        return any(path.glob("*.safetensors"))
+        return any(path.glob("*.safetensors")) or all((path / name).is_file() for name in RUN_FILES)
     if path.suffix == ".safetensors" or not path.is_file():
         return path.suffix == ".safetensors"
     with path.open("rb") as file:

@@ -79,14 +79,12 @@ def train(request: Request, folder: Path, group: str | None = None) -> Run:
 def _fit(config: TrainConfig, corpus: Corpus, folder: Path, group: str | None) -> None:
     with run_logger(config.logger, config.model_dump(mode="json"), folder, group) as logger:
         try:
-            result = fit(config, corpus, folder, logger.lightning())
+            if result := fit(config, corpus, folder, logger.lightning()):
+                result.detector.bands = class_bands(corpus, result.detector.models[0].sample_rate)
+                publish(result, corpus, config, folder, logger)
         except KeyboardInterrupt:
             resume = shlex.quote(f'resume="{folder}"')
-            log.info(f"Stopped. To go on from the last checkpoint: earmark train {resume}")
-            raise
-        if result:
-            result.detector.bands = class_bands(corpus, result.detector.models[0].sample_rate)
-            publish(result, corpus, config, folder, logger)
+            raise KeyboardInterrupt(f"To go on from the last checkpoint: earmark train {resume}") from None
 
 
 def _plan(request: Request, folder: Path, in_sweep: bool) -> tuple[TrainConfig, DataRecord]:
