@@ -1,5 +1,6 @@
 """The one error that users are expected to meet."""
 
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -15,3 +16,10 @@ def did_you_mean(word: str, known: Iterable[str], prefix: str = "") -> str:
     return (
         f"Did you mean {prefix}{nearest[0]}?" if nearest else f"Known here: {', '.join(names) or 'nothing'}."
     )
+
+
+def described(error: Exception) -> str:
+    """An error in other people's code, in one line that says where it was raised."""
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    text = " ".join(str(error).split())
+    return f"{text} ({type(error).__name__} in {place.filename}, line {place.lineno})".lstrip()

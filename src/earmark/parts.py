@@ -11,7 +11,7 @@ from typing import Any, Self, TypeAlias
 
 from pydantic import Discriminator, PrivateAttr, Tag, model_serializer, model_validator
 
-from earmark.errors import InputError, did_you_mean
+from earmark.errors import InputError, described, did_you_mean
 from earmark.settings import Settings
 
 TARGET, PARTIAL, INSTANCE = "_target_", "_partial_", "_instance_"
@@ -125,7 +125,12 @@ class Part(Settings):
                 self.maker
             )
             raise InputError(f"{self.target} cannot be made: {error}.{remedy}") from None
-        return make()
+        try:
+            return make()
+        except InputError:
+            raise
+        except Exception as error:  # other people's code refuses an argument in any way
+            raise InputError(f"{self.target} cannot be made: {described(error)}") from error
 
     def admit(self, allow: Sequence[Allowed]) -> None:
         """Make sure that building this part, which a file has named, runs only code that the user allows."""

@@ -11,6 +11,9 @@ from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
 
 import earmark
 from earmark.cli.main import run
+from earmark.parts import Part
+from earmark.runs import own_choices
+from earmark.runs.composing import compose
 from earmark.training.network_module import NetworkModule
 
 AUDIO = bursts(5, rate=16_000), 16_000
@@ -158,6 +161,7 @@ def test_a_class_that_cannot_be_imported_is_handed_to_load(tmp_path):
             "model.loss={_target_:own_parts.unreduced,_partial_:true}",
             "returned (2, 5, 6), where it should return ()",
         ),
+        ("model.encoder={_target_:own_parts.Encoder,size:-1}", "Encoder cannot be made: Trying to create"),
         ("model.loss={_target_:own_parts.squared_error}", "add _partial_:true"),
         ("+augmentation.own={_target_:own_parts.halved,_partial_:true}", "where it should return (2, 32000)"),
         ("features={_target_:torch.nn.Identity}", "(batch, samples) -> (batch, bands, frames)"),
@@ -239,3 +243,15 @@ def test_the_shipped_front_ends_train_and_load_without_permission(tmp_path, feat
             high > low
             and 0 < (network.front_end.module.mel_basis - untrained).norm() < 0.1 * untrained.norm()
         )
+
+
+@pytest.mark.parametrize(
+    ("rate", "low", "high", "given"),
+    [(250_000, 4000, 110_000, {}), (2000, 10, 300, {}), (16_000, 25, 7000, {"fmin": 200, "fmax": 3000})],
+)
+def test_constant_q_bins_end_at_the_top_of_the_band(rate, low, high, given):
+    part = Part.model_validate(dict(compose("train", ["features=cqt"]).features) | given)
+    usual = {"sample_rate": rate, "low": low, "high": high, "hop": 256 / rate, "window": 512 / rate}
+    centres = part.changed(**own_choices._arguments(part, usual)).build().frequencies
+    assert centres[0] == given.get("fmin", low)
+    assert 2 ** (-1 / 12) < centres[-1] / given.get("fmax", high) <= 1

@@ -83,11 +83,19 @@ def _arguments(front_end: Part, usual: Config) -> Config:
     """Values for the arguments that say `auto`, under nnAudio's and torchaudio's names, and for a missing rate."""
     rate, low, high = usual["sample_rate"], usual["low"], usual["high"]
     hop = 2 ** round(math.log2(usual["hop"] * rate))
-    if "bins_per_octave" in front_end.arguments:  # each octave halves the hop
-        low = max(low, 2 * high / hop)
+    numbers = {key: value for key, value in front_end.arguments.items() if isinstance(value, int | float)}
+    bins = None
+    if per_octave := numbers.get("bins_per_octave"):  # each octave halves the hop
+        high = numbers.get("fmax", high)
+        low = numbers.get("fmin", max(low, 2 * high / numbers.get("hop_length", hop)))
+        if not 0 < low < high:
+            raise InputError(
+                f"The front end would reach from {low} to {high} Hz. Set features.fmin and fmax."
+            )
+        bins = math.floor(per_octave * math.log2(high / low)) + 1
     window = 2 ** math.ceil(math.log2(max(usual["window"] * rate, hop, 256)))
     known = {"sr": rate, "sample_rate": rate, "hop_length": hop, "n_fft": window}
-    known |= {"fmin": low, "f_min": low, "fmax": high, "f_max": high}
+    known |= {"fmin": low, "f_min": low, "fmax": high, "f_max": high, "n_bins": bins}
     values = {key: value for key, value in known.items() if front_end.arguments.get(key) == "auto"}
     if front_end.value(*RATE_NAMES) is None:
         values["sr" if "sr" in front_end.parameters else "sample_rate"] = rate
