@@ -13,7 +13,7 @@ def sweep(band, rng):
     return 0.03 * np.sin(2 * np.pi * 300 * 2.2**band * time * (1 + 0.4 * time / time[-1]))
 
 
-def scene(labels, rng):
+def mixture(labels, rng):
     audio, events = rng.normal(0, 0.01, 8 * RATE), []
     for slot, band in enumerate(rng.permutation(6) % len(labels)):
         sound, start = sweep(band, rng), int((0.5 + 1.2 * slot + 0.3 * rng.random()) * RATE)
@@ -37,7 +37,7 @@ def write_task2(root):
             write(train_dev / f"dcase2016_task2_train/{name}{number:03d}.wav", sweep(band, rng))
     for folder, count in (train_dev / "dcase2016_task2_dev", 3), (root / "dcase2016_task2_test_public", 2):
         for number in range(count):
-            audio, events = scene(list(TASK2.values()), rng)
+            audio, events = mixture(list(TASK2.values()), rng)
             write(folder / f"sound/ebr_-6_{number}.wav", audio)
             write(folder / f"annotation/ebr_-6_{number}.txt", events)
     return root
@@ -47,7 +47,7 @@ def write_tut(root, scenes=("home", "residential_area"), seed=0):
     rng = np.random.default_rng(seed)
     for name in scenes:
         for number in range(5):
-            audio, events = scene(TUT, rng)
+            audio, events = mixture(TUT, rng)
             write(root / f"audio/{name}/a{number:03d}.wav", np.stack([audio, audio], 1))
             write(
                 root / f"meta/{name}/a{number:03d}.ann",

@@ -1,4 +1,4 @@
-# CaR-Forest's features for scenes made from clean events (DCASE 2016 task 2).
+# CaR-Forest's features for mixtures made from clean events (DCASE 2016 task 2).
 defaults:
   - gammatone
   - _self_

@@ -70,10 +70,10 @@ def test_a_corpus_built_by_hand_is_prepared_once(tmp_path):
 
 def test_an_own_layout_reads_through_a_survey(tmp_path):
     make(tmp_path, labelled("fit/a", "dev/b") | {"fit/w.wav": 3, "tags.csv": "file,tags\nw.wav,cat"})
-    survey = Survey(rename={"cat": "pet"})
-    train = survey.part(tmp_path / "fit", [tmp_path / "fit/a.txt", tmp_path / "tags.csv"])
-    validation = survey.part(tmp_path / "dev", [tmp_path / "dev/b.txt"])
-    corpus = survey.finish(Corpus((), train.strong, train.tagged, validation=validation.strong))
+    reader = Survey(rename={"cat": "pet"})
+    train = reader.part(tmp_path / "fit", [tmp_path / "fit/a.txt", tmp_path / "tags.csv"])
+    validation = reader.part(tmp_path / "dev", [tmp_path / "dev/b.txt"])
+    corpus = reader.finish(Corpus((), train.strong, train.tagged, validation=validation.strong))
     assert corpus.classes == ("dog", "pet")
     assert prepared(corpus) == corpus
 

@@ -20,10 +20,10 @@ def test_equals_torchaudio_half_a_hop_later():
 
 
 def test_stays_float32_under_autocast():
-    sound, front = torch.randn(1, 8000), LogMel(LogMelSettings(**PAPER))
+    sound, front_end = torch.randn(1, 8000), LogMel(LogMelSettings(**PAPER))
     with torch.autocast("cpu", torch.bfloat16):
-        mixed = front(sound)
-    assert torch.equal(mixed, front(sound))
+        mixed = front_end(sound)
+    assert torch.equal(mixed, front_end(sound))
 
 
 @pytest.mark.parametrize("samples", [1, 499, 500, 501])
@@ -33,5 +33,5 @@ def test_any_length_of_silence_lies_on_the_floor(samples):
 
 
 def test_a_short_window_leaves_no_band_empty():
-    front = LogMel(LogMelSettings(**PAPER | dict(window=0.004, hop=0.002)))
-    assert front(torch.randn(1, 4000)).amax(1).min() > -60
+    front_end = LogMel(LogMelSettings(**PAPER | dict(window=0.004, hop=0.002)))
+    assert front_end(torch.randn(1, 4000)).amax(1).min() > -60

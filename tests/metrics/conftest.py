@@ -15,7 +15,7 @@ def table():
 
 
 @pytest.fixture
-def scene():
+def random_tables():
     """Random, crowded references and detections that are near them, in no order and with times that tie."""
 
     def make(seed, files=3, events=24, seconds=8.0, step=0.05, slower=1):

@@ -19,9 +19,9 @@ def spans(onset, offset):
 
 @pytest.mark.parametrize("seed", range(15))
 @pytest.mark.parametrize("protocol", ["dcase2019", "dcase2016"])
-def test_counts_and_scores_equal_sed_eval(scene, protocol, seed):
+def test_counts_and_scores_equal_sed_eval(random_tables, protocol, seed):
     scoring = Scoring.of(protocol, collar=[0.2, 0.05, 0.5][seed % 3], segment=[1.0, 0.2][seed % 2])
-    comparison = Comparison.of(*scene(seed, seconds=[8, 2, 1, 30][seed % 4]))
+    comparison = Comparison.of(*random_tables(seed, seconds=[8, 2, 1, 30][seed % 4]))
     ours = summarise(comparison, scoring)
     for kind, metrics in sed_eval_metrics(comparison, comparison.detections, scoring).items():
         for name, theirs in metrics.class_wise.items():
@@ -36,8 +36,8 @@ def test_counts_and_scores_equal_sed_eval(scene, protocol, seed):
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.filterwarnings("ignore:::psds_eval.psds")
-def test_intersection_f1_equals_psds_eval(scene, seed):
-    reference, detections = scene(seed, events=45)
+def test_intersection_f1_equals_psds_eval(random_tables, seed):
+    reference, detections = random_tables(seed, events=45)
     comparison = Comparison.of(reference, detections, durations=dict.fromkeys(reference.filename, 20.0))
     (table,) = psds_tables(comparison, [comparison.detections])
     expected, _ = psds_evaluator(comparison, INTERSECTION_F1).compute_macro_f_score(table)

@@ -16,7 +16,7 @@ from earmark.metrics.official import official_scores, psds_tables
 from earmark.metrics.scoring import SCENARIOS, Scoring
 from earmark.metrics.summary import summarise
 
-# The scenes are short. Counting them as longer keeps the false alarm rates on the curve's range.
+# The recordings are short. Counting them as longer keeps the false alarm rates on the curve's range.
 SECONDS = 900.0
 
 
@@ -60,8 +60,8 @@ def slow_psds(reference, points, hours, scenario):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_operating_points_equal_psds_eval(scene, seed):
-    reference, detections = scene(seed, events=60, seconds=[40, 15][seed % 2], slower=20)
+def test_operating_points_equal_psds_eval(random_tables, seed):
+    reference, detections = random_tables(seed, events=60, seconds=[40, 15][seed % 2], slower=20)
     rng = np.random.default_rng(seed)
     points = [detections[rng.random(len(detections)) < share] for share in (0, 0.3, 0.6, 0.8, 1)]
     comparison = Comparison.of(reference, None, points, durations=dict.fromkeys(reference.filename, SECONDS))
@@ -71,8 +71,8 @@ def test_operating_points_equal_psds_eval(scene, seed):
 
 
 @pytest.mark.parametrize("seed", range(9))
-def test_all_thresholds_equal_the_definition(scene, noisy_scores, seed):
-    reference = apart(scene(seed, events=36, step=0.1)[0])
+def test_all_thresholds_equal_the_definition(random_tables, noisy_scores, seed):
+    reference = apart(random_tables(seed, events=36, step=0.1)[0])
     scores = noisy_scores(reference, seed, seconds=11.9, levels=[None, 20, 4][seed % 3])
     ours = evaluate(reference, scores, durations=dict.fromkeys(scores, SECONDS))
     points = {
@@ -84,8 +84,8 @@ def test_all_thresholds_equal_the_definition(scene, noisy_scores, seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_confidences_equal_the_definition(scene, seed):
-    reference, detections = map(apart, scene(seed, events=60, seconds=20, slower=20))
+def test_confidences_equal_the_definition(random_tables, seed):
+    reference, detections = map(apart, random_tables(seed, events=60, seconds=20, slower=20))
     detections["confidence"] = np.random.default_rng(seed).integers(8, size=len(detections)) / 8
     ours = evaluate(reference, detections, durations=dict.fromkeys(reference.filename, SECONDS))
     points = {
@@ -99,8 +99,8 @@ def test_confidences_equal_the_definition(scene, seed):
 @pytest.mark.skipif(
     not os.environ.get("EARMARK_SED_SCORES_PYTHON"), reason="EARMARK_SED_SCORES_PYTHON is not set"
 )
-def test_all_thresholds_equal_sed_scores_eval(scene, noisy_scores, tmp_path):
-    reference = apart(scene(0, files=20, events=120, seconds=30, step=0.001)[0])
+def test_all_thresholds_equal_sed_scores_eval(random_tables, noisy_scores, tmp_path):
+    reference = apart(random_tables(0, files=20, events=120, seconds=30, step=0.001)[0])
     scores = noisy_scores(reference, 0, seconds=40, hop=0.128)
     reference.to_csv(tmp_path / "reference.tsv", sep="\t", index=False)
     (tmp_path / "scores").mkdir()
@@ -139,8 +139,8 @@ def test_a_soft_reference_scores_as_in_dcase_2024(table, noisy_scores, tmp_path)
         assert 0.05 < ours[key] == pytest.approx(theirs[key], abs=1e-6)
 
 
-def test_the_curve_encloses_the_score(scene, noisy_scores):
-    reference = scene(1)[0]
+def test_the_curve_encloses_the_score(random_tables, noisy_scores):
+    reference = random_tables(1)[0]
     scores = noisy_scores(reference, 1)
     curve = psd_roc(Comparison.of(reference, frame_scores=scores), SCENARIOS["psds2"])
     assert (curve.rate[0], curve.rate[-1], len(curve.recall)) == (0, 100, 3)
@@ -149,8 +149,8 @@ def test_the_curve_encloses_the_score(scene, noisy_scores):
     )
 
 
-def test_a_bootstrap_sample_scores_like_the_recordings_it_drew(scene):
-    reference, detections = scene(2, events=60, seconds=30)
+def test_a_bootstrap_sample_scores_like_the_recordings_it_drew(random_tables):
+    reference, detections = random_tables(2, events=60, seconds=30)
     durations = {"0.wav": 200, "1.wav": 300, "2.wav": 400, "copy.wav": 200}
     weighted, _ = psds_measures(
         Comparison.of(reference, detections, durations=durations), np.array([[2.0, 0, 1]])

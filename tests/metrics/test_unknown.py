@@ -21,9 +21,9 @@ DOG = ("a", 1.0, 2.0, "dog")
 
 
 @pytest.fixture
-def system(scene, noisy_scores):
+def system(random_tables, noisy_scores):
     def make(seed):
-        truth, found = scene(seed, files=4, events=96, seconds=40, step=0.05, slower=25)
+        truth, found = random_tables(seed, files=4, events=96, seconds=40, step=0.05, slower=25)
         found["confidence"] = np.random.default_rng(seed).random(len(found))
         # Detections of a class that overlap are merged for PSDS, which is not the subject here.
         spans = Spans.from_table(found, names := sorted(set(truth.filename)), list("abc"))

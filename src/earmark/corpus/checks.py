@@ -95,7 +95,7 @@ def _leaks(groups: Iterable[list[Member]]) -> Iterator[tuple[tuple[str, str], st
     for group in groups:
         last, kept = max(group, key=lambda member: _RANK.get(member[0], 0))
         for part, recording in group:
-            # DCASE 2016 task 2 takes its background from between the development scenes' events.
+            # DCASE 2016 task 2 takes its background from between the development mixtures' events.
             if _RANK.get(part, 0) < _RANK.get(last, 0) and (part, last) != ("background", "validation"):
                 yield (part, recording.name), f"{recording.path} ({part}) is the same as {kept.path} ({last})"
 

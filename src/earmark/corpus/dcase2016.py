@@ -14,7 +14,7 @@ _ANNOTATED_AS = {"keysDrop": "keys"}
 
 
 def read_task2(root: Path, reader: CorpusReader) -> Corpus:
-    """Isolated events to train on; development scenes, for validation and as background; any test scenes."""
+    """Isolated events to train on; development mixtures, for validation and as background; any test mixtures."""
     events, development = (_find(root, f"dcase2016_task2_{name}") for name in ("train", "dev"))
     if not events or not development:
         raise InputError(
@@ -25,7 +25,7 @@ def read_task2(root: Path, reader: CorpusReader) -> Corpus:
     for recording in reader.part(events).unlabelled:
         label = re.sub(r"\d+$", "", recording.path.stem)
         isolated.append(as_isolated(recording, _ANNOTATED_AS.get(label, label)))
-    scenes = _labelled(reader, development / "sound", development / "annotation", ".txt")
+    mixtures = _labelled(reader, development / "sound", development / "annotation", ".txt")
     folder = _find(root, "dcase2016_task2_test_public")
     test = _labelled(reader, folder / "sound", folder / "annotation", ".txt") if folder else ()
     if not isolated:
@@ -33,8 +33,8 @@ def read_task2(root: Path, reader: CorpusReader) -> Corpus:
     return Corpus(
         (),
         isolated=tuple(isolated),
-        background=scenes,
-        validation=scenes,
+        background=mixtures,
+        validation=mixtures,
         test=test,
         validation_repeats_training=True,
     )

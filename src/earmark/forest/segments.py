@@ -64,7 +64,7 @@ class Segments:
     ) -> None:
         self.hop, self.seed, self.everything = cepstra.hop, seed, len(bank.classes)
         bank.require_background()
-        # Where noise is subtracted, clean events look like the scenes' own. Otherwise they need the noise too.
+        # Where noise is subtracted, clean events look like the mixtures' own. Otherwise they need the noise too.
         clean = cepstra.settings.noise is not None
         mixtures = mix.mixtures(bank, None if clean else len(cepstra.window), np.random.default_rng(seed))
         mixtures.sort(key=lambda example: example.mixture.length)

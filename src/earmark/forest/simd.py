@@ -18,17 +18,17 @@ intrinsic: Any = extending.intrinsic  # callers leave out its functions' first a
 Intrinsic = tuple[Any, Callable[..., Any]]
 
 
-class Lanes(types.Type):
+class Vector(types.Type):
     """WIDTH values of 16 bits."""
 
 
-@register_model(Lanes)
-class LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, VECTOR)
+@register_model(Vector)
+class VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, VECTOR)
 
 
-LANES = Lanes("Lanes")
+VECTOR_TYPE = Vector("Vector")
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, of: Any) -> Any:
@@ -39,7 +39,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, of: Any
 @intrinsic(prefer_literal=True)
 def load(typing: Any, array: Any, start: Any, count: Any) -> Intrinsic:
     """A tuple of `count` vectors from array.flat[start:]."""
-    vectors = types.UniTuple(LANES, count.literal_value)
+    vectors = types.UniTuple(VECTOR_TYPE, count.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments, vectors), align=2)

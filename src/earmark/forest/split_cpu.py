@@ -16,7 +16,7 @@ kernel: Any = compiled(error_model="numpy")
 
 
 @kernel
-def differences(x: np.ndarray, row: int, r: int, q: int) -> tuple[simd.Lanes]:
+def differences(x: np.ndarray, row: int, r: int, q: int) -> tuple[simd.Vector]:
     """The left side of eq. 1 for one block of pairs, (WIDTH,)."""
     at = row * x.shape[1]
     return simd.subtract(simd.load(x, at + r, 1), simd.load(x, at + q, 1))

@@ -3,7 +3,7 @@
 import numpy as np
 
 LAST_BIT = 2**-15
-CELL = 0.02  # seconds that are judged together
+CELL = 0.02  # seconds that are examined together
 # Deviations in last bits. They lie far apart, so that noise near one of them is not chopped into pieces.
 CLOSES, OPENS = 0.6, 2.0
 

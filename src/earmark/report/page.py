@@ -117,15 +117,15 @@ def _intervals(comparison: Comparison, scoring: Scoring) -> dict[str | None, dic
         comparison = replace(comparison, frame_scores=[], durations=None, has_confidences=False)
     summary = summarise(comparison, scoring, intervals=True)
 
-    def trusted(scores: Mapping[str, Any], occurs: np.ndarray) -> dict[str, list[float]]:
+    def meaningful(scores: Mapping[str, Any], occurs: np.ndarray) -> dict[str, list[float]]:
         # Where all recordings score alike, an interval of no width would claim certainty.
         wide = {key: ends for key, ends in scores["intervals"].items() if ends[1] - ends[0] > 1e-9}
         return wide if occurs.sum() >= FEWEST_RECORDINGS else {}
 
     by_class: dict[str | None, dict[str, list[float]]] = {
-        name: trusted(summary["classes"][name], occurs[:, c]) for c, name in enumerate(comparison.classes)
+        name: meaningful(summary["classes"][name], occurs[:, c]) for c, name in enumerate(comparison.classes)
     }
-    return {None: trusted(summary, occurs.sum(1) > 0), **by_class}
+    return {None: meaningful(summary, occurs.sum(1) > 0), **by_class}
 
 
 _TEMPLATES = Environment(
