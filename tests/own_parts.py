@@ -32,6 +32,15 @@ class FixedLength(Encoder):
         return super().forward(x) + torch.zeros(32, 1)
 
 
+class Lazy(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer, self.norm = nn.LazyConv1d(6, 2, 2), nn.LazyBatchNorm1d()
+
+    def forward(self, x):
+        return self.norm(self.layer(x.mT.flatten(1, 2))).mT
+
+
 class Embedding(nn.Module):
     sample_rate = 4000
 

@@ -114,7 +114,7 @@ class Part(Settings):
     def build(self, /, **context: Any) -> Any:
         """A new object. A module that was given as an object is copied, so that training leaves it as it is."""
         if self._instance is not None:
-            return deepcopy(self._instance) if hasattr(self._instance, "named_modules") else self._instance
+            return _copied(self._instance) if hasattr(self._instance, "named_modules") else self._instance
         if self.arguments.get(PARTIAL):
             return self.bound()
         make = self.bound(**context)
@@ -188,6 +188,12 @@ def name_of(thing: Any) -> str:
     thing = thing.func if isinstance(thing, partial) else thing
     named = thing if hasattr(thing, "__qualname__") else type(thing)
     return f"{named.__module__}.{named.__qualname__}"
+
+
+def _copied(module: Any) -> Any:
+    """torch cannot copy the buffers of a lazy layer that has not run yet, so those are made anew."""
+    lazy = [buffer for buffer in module.buffers() if hasattr(buffer, "materialize")]
+    return deepcopy(module, {id(buffer): type(buffer)(dtype=buffer.dtype) for buffer in lazy})
 
 
 def _imported(target: str) -> Callable[..., Any]:

@@ -168,6 +168,11 @@ def test_a_class_that_cannot_be_imported_is_handed_to_load(tmp_path):
         ("model.embedding={_target_:torch.nn.Identity}", "attribute sample_rate"),
         ("+callbacks.own={_target_:torch.nn.Identity}", "is no pytorch_lightning.Callback"),
         ("+trainer.gradient_clip_vall=1", "Did you mean trainer.gradient_clip_val?"),
+        ("+trainer.overfit_batches=1", "batches never repeat"),
+        (
+            "+callbacks.swa={_target_:pytorch_lightning.callbacks.StochasticWeightAveraging,swa_lrs:0.1}",
+            "use teacher=averaged",
+        ),
         ("model.lerning_rate=1", "Did you mean model.learning_rate?"),
         (
             "+callbacks.stop={_target_:pytorch_lightning.callbacks.EarlyStopping,monitor:validation/psds1}",
@@ -255,3 +260,17 @@ def test_constant_q_bins_end_at_the_top_of_the_band(rate, low, high, given):
     centres = part.changed(**own_choices._arguments(part, usual)).build().frequencies
     assert centres[0] == given.get("fmin", low)
     assert 2 ** (-1 / 12) < centres[-1] / given.get("fmax", high) <= 1
+
+
+def test_a_lazy_object_trains_as_a_copy_beside_a_checkpoint_of_every_epoch(tmp_path):
+    encoder = own.Lazy()
+    done = python(tmp_path, encoder=encoder, callbacks=[functools.partial(ModelCheckpoint, save_top_k=-1)])
+    assert encoder.norm.has_uninitialized_params()
+    assert done.detector.model.encoder.norm.running_mean.abs().max() > 0
+    assert len(list(tmp_path.glob("checkpoints/*.ckpt"))) == 2 + 1
+
+
+@pytest.mark.parametrize("part", [{"logger": False}, {"features": "cqt"}])
+def test_a_plain_value_is_no_part(tmp_path, part):
+    with pytest.raises(earmark.InputError, match="built-in part in the overrides"):
+        python(tmp_path, **part)

@@ -58,6 +58,10 @@ def as_part(thing: Any, called: bool) -> Part:
     """From a class, a function, a partial of either, an instance, or a dict with `_target_`."""
     if is_part(thing):
         return Part.model_validate(thing)
+    if isinstance(thing, str | int | float | list | tuple | dict):
+        raise InputError(
+            f"{thing!r} is no part. Give one class, function or object, or choose a built-in part in the overrides."
+        )
     maker, positional, named = (
         (thing.func, thing.args, thing.keywords) if isinstance(thing, partial) else (thing, (), {})
     )

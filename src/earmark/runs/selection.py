@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 from pytorch_lightning import Callback, Trainer
-from pytorch_lightning.callbacks import ModelCheckpoint, Timer
+from pytorch_lightning.callbacks import ModelCheckpoint, StochasticWeightAveraging, Timer
 
 from earmark.detector.predictions import FitResult
 from earmark.errors import InputError, did_you_mean
@@ -23,6 +23,11 @@ def own_callbacks(config: TrainConfig, folder: Path) -> list[Callback]:
             raise InputError(
                 f"callbacks.{name}: {config.callbacks[name].target} is no pytorch_lightning.Callback. "
                 "Import it from pytorch_lightning, not from lightning."
+            )
+        if isinstance(callback, StochasticWeightAveraging):  # it would never hand its average over
+            raise InputError(
+                f"callbacks.{name} needs a run that is counted in epochs, and Earmark counts steps. "
+                "To average the weights, use teacher=averaged."
             )
         if (monitor := _monitor(callback)).startswith("val"):
             _check_monitor(f"callbacks.{name}", monitor, getattr(callback, "mode", None), config)

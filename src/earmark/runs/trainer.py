@@ -26,7 +26,11 @@ from earmark.training.hyperparameters import TrainerSettings
 
 LOG_EVERY = 20  # steps; each log makes the host wait for the device
 FIXED = {"reload_dataloaders_every_n_epochs": 1, "use_distributed_sampler": False}
-ELSEWHERE = {"callbacks": "add each as +callbacks.NAME={_target_:...}", "logger": "choose it with logger=..."}
+REFUSED = dict.fromkeys(FIXED, "Earmark's batches and resuming depend on it") | {
+    "callbacks": "add each as +callbacks.NAME={_target_:...}",
+    "logger": "choose it with logger=...",
+    "overfit_batches": "Earmark's batches never repeat. Train on a folder with a few short recordings instead",
+}
 
 
 def make_trainer(
@@ -57,7 +61,7 @@ def make_trainer(
     if progress and not any(isinstance(callback, ProgressBar) for callback in callbacks):
         callbacks.append(_Progress())
     if own.get("enable_checkpointing", True):
-        last = ModelCheckpoint(
+        last = _LastCheckpoint(
             folder / "checkpoints", "last", save_on_train_epoch_end=True, enable_version_counter=False
         )
         callbacks.append(last)
@@ -90,11 +94,14 @@ def _arguments(settings: TrainerSettings, module: DetectorModule) -> dict[str, A
     for key in settings.arguments:
         if key not in known:
             raise InputError(f"Nothing reads trainer.{key}. {did_you_mean(key, sorted(known), 'trainer.')}")
-        if key in FIXED or key in ELSEWHERE:
-            reason = ELSEWHERE.get(key, "Earmark's batches and resuming depend on it")
-            raise InputError(f"trainer.{key} cannot be set: {reason}.")
+        if key in REFUSED:
+            raise InputError(f"trainer.{key} cannot be set: {REFUSED[key]}.")
     idle = () if module.automatic_optimization else ("accumulate_grad_batches", "gradient_clip")
     return {key: built(value) for key, value in settings.arguments.items() if not key.startswith(idle)}
+
+
+class _LastCheckpoint(ModelCheckpoint):
+    """Lightning tells callbacks apart by their class's name and settings, and the user may add one like this."""
 
 
 class _WholeCheckpoints(TorchCheckpointIO):
