@@ -9,7 +9,7 @@ demo: .venv/.earmark
 	$(BIN)/earmark train
 
 test: .venv/.dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=loadfile
 
 # Not part of CI: it needs root, and Debian's slurm-wlm and munge.
 slurm: .venv/.dev

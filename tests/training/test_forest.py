@@ -5,8 +5,6 @@ import pandas as pd
 import pytest
 import torch
 from dcase2016_folders import write_task2, write_tut
-from hydra import compose, initialize_config_module
-from omegaconf import OmegaConf
 from safetensors.torch import load_file
 
 import earmark
@@ -14,8 +12,10 @@ from earmark.cli import main
 from earmark.corpus.corpus import reference
 from earmark.corpus.layouts import read_layout
 from earmark.errors import InputError
+from earmark.forest import segments as forest_segments
 from earmark.formats.audio import read_audio
-from earmark.training import forest, forest_segments, run
+from earmark.runs import run
+from earmark.training import forest_module as forest
 
 SMALL = [
     "logger=csv",
@@ -30,10 +30,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:::pytorch_lightning")
 
 
 def train(folder, *overrides, trees=TREES):
-    with initialize_config_module("earmark.conf", version_base="1.3"):
-        given = OmegaConf.to_container(compose("train", [*SMALL, *trees, *overrides]), resolve=True)
-    del given["resume"]
-    return run.train(given, folder)
+    return earmark.train(out=folder, overrides=[*SMALL, *trees, *overrides]).metrics
 
 
 def same_detector(*folders):
@@ -67,8 +64,8 @@ def test_task2_learns_and_reports_what_its_file_detects(office, finished):
         found = pd.concat(detector.detect(recording.path) for recording in part)
         scores = earmark.evaluate(reference(part), found, protocol="dcase2016")
         assert all(scores[key] == metrics[name][key] for key in ("segment_er", "event_f1_micro"))
-    scenes = [torch.from_numpy(read_audio(recording.path, 8000)) for recording in corpus.validation]
-    highest = [detector.model(scene[None]).amax((0, 1)) for scene in scenes]
+    sounds = [torch.from_numpy(read_audio(recording.path, 8000)) for recording in corpus.validation]
+    highest = [detector.model(sound[None]).amax((0, 1)) for sound in sounds]
     assert torch.stack(highest).amax(0) == pytest.approx(torch.ones(2, 3), rel=1e-4)
 
 
@@ -125,12 +122,12 @@ def test_a_network_trains_on_isolated_events_and_background(office, tmp_path):
     assert metrics["test"]["segment_f1_micro"] > 0.8
 
 
-def test_task3_pools_folds_that_their_forests_never_heard(tmp_path, monkeypatch):
-    heard, examples = {}, forest_segments.Segments.examples
+def test_task3_pools_folds_that_their_forests_never_saw(tmp_path, monkeypatch):
+    used, examples = {}, forest_segments.Segments.examples
 
     def noting(segments, label, without):
         rows = set((found := examples(segments, label, without)).rows.tolist())
-        heard[without] = {s.recording for s in segments.stretches if rows & set(s.rows)}
+        used[without] = {s.recording for s in segments.stretches if rows & set(s.rows)}
         return found
 
     monkeypatch.setattr(forest_segments.Segments, "examples", noting)
@@ -138,10 +135,10 @@ def test_task3_pools_folds_that_their_forests_never_heard(tmp_path, monkeypatch)
     metrics = train(tmp_path / "run", "experiment=car_forest_task3", f"data.root={root}")
     corpus = read_layout("tut2016", root)
     everything, plan = {recording.name for recording in corpus.strong}, forest.Plan.of(corpus)
-    assert heard[frozenset()] == everything
+    assert used[frozenset()] == everything
     for number, recording in enumerate(plan.part):
         voter = plan.voter[number]
-        assert heard[plan.unheard[voter]] == everything - corpus.folds[voter - 1]
+        assert used[plan.unseen[voter]] == everything - corpus.folds[voter - 1]
         assert recording.name in corpus.folds[voter - 1] and not plan.subsets[voter, number]
     assert metrics["validation"]["reference_events"] == 30
     assert metrics["validation"]["event_f1_micro"] > 0.8
@@ -164,8 +161,8 @@ def test_distances_lead_to_the_first_and_last_segment(tmp_path, monkeypatch):
 
 
 def test_a_class_with_only_tags_is_never_detected(task2, tmp_path, monkeypatch):
-    def without_coughs(given, read=run.read_corpus):
-        corpus = read(given)
+    def without_coughs(*given, read=run.read_corpus):
+        corpus = read(*given)
         tagged = (replace(corpus.isolated[0], events=(), tags=("cough",)),)
         return replace(corpus, isolated=corpus.isolated[3:], weak=tagged)
 
@@ -175,8 +172,8 @@ def test_a_class_with_only_tags_is_never_detected(task2, tmp_path, monkeypatch):
 
 
 def test_tags_alone_are_refused(task2, tmp_path, monkeypatch):
-    def only_tags(given, read=run.read_corpus):
-        corpus = read(given)
+    def only_tags(*given, read=run.read_corpus):
+        corpus = read(*given)
         tagged = tuple(replace(r, events=(), tags=(r.events[0].label,)) for r in corpus.isolated)
         return replace(corpus, isolated=(), weak=tagged)
 

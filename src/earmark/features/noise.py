@@ -62,12 +62,12 @@ def subwindow(hop: float) -> int:
 def _smooth(power: np.ndarray, state: State, hop: float) -> np.ndarray:
     """Update P with the optimal smoothing factor. Gives 1 / Q_eq, its inverse degrees of freedom, (bins,)."""
     smoothed, mean, variance, noise = state[:4]
-    pace, total = hop / PAPER_HOP, smoothed.sum()
-    keep = 0.7**pace
+    frames, total = hop / PAPER_HOP, smoothed.sum()
+    keep = 0.7**frames
     tracking = 1 / (1 + (total / (power.sum() + TINY * len(power)) - 1) ** 2)
     state.correction[0] = keep * state.correction[0] + (1 - keep) * max(tracking, keep)
-    highest, slowest = 0.96**pace * state.correction[0], 0.8**pace
-    least = min(0.3**pace, (total / noise.sum()) ** (-hop / 0.064))
+    highest, slowest = 0.96**frames * state.correction[0], 0.8**frames
+    least = min(0.3**frames, (total / noise.sum()) ** (-hop / 0.064))
     inverse = np.empty(len(power))
     for k in range(len(power)):
         alpha = max(highest / (1 + (smoothed[k] / noise[k] - 1) ** 2), least)

@@ -130,8 +130,8 @@ class Whisper(Family):
         self.positions = nn.Parameter(torch.empty(self.steps, shape.size))
 
     def adopt(self, weights: dict[str, Tensor]) -> None:
-        front = self.log_mel.state_dict(prefix="log_mel.")
-        super().adopt(weights | front | {"positions": weights["positions"][: len(self.positions)]})
+        front_end = self.log_mel.state_dict(prefix="log_mel.")
+        super().adopt(weights | front_end | {"positions": weights["positions"][: len(self.positions)]})
 
     def frontend(self, waveforms: Tensor) -> Tensor:
         return self.log_mel(waveforms)

@@ -26,7 +26,7 @@ FRAMES_A_CLIP = 156.25  # 10 s of the longest frames
 LONGEST_CLIP = 30.0
 LARGE = 7200  # seconds of labelled audio, from which a CPU trains the deeper encoder
 BYTES_A_VALUE = 3500  # that a step of a full-width CNN9 needs for each value of the spectrogram, in float32
-ISOLATED_WORTH = 20  # an isolated event counts this many times its length: each draw composes a new scene
+ISOLATED_WORTH = 20  # an isolated event counts this many times its length: each draw composes a new mixture
 
 
 class Size(NamedTuple):
