@@ -46,4 +46,6 @@ def _explain(given: Any, error: Any) -> str:
         return f"Nothing reads {key}. {did_you_mean(path[-1], known, key.removesuffix(path[-1]))}"
     if error["type"] == "missing":
         return f"{'.'.join([*path, error['loc'][-1]])} is not set."
+    if error["type"] == "literal_error" and "built in" in error["loc"]:
+        message += ", or a part of your own, written as {_target_:package.Name}"
     return f"{key or 'The config'}: {message}." if isinstance(given, dict) else f"{key}={given}: {message}."

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -206,3 +207,22 @@ def test_a_trial_leaves_its_folder_free_for_the_real_run(data, tmp_path):
 def test_the_flag_for_a_sweep_can_stand_between_overrides(data, tmp_path):
     assert command(data, tmp_path, "seed=1", "-m") == 0
     assert (tmp_path / "sweep.tsv").exists()
+
+
+@pytest.mark.parametrize("name", ["checkpoints/last.ckpt", "metrics.json"])
+def test_a_file_of_a_run_that_was_cut_short_is_named(by_command, tmp_path, capsys, name):
+    copy = shutil.copytree(by_command, tmp_path / "copy")
+    content = (copy / name).read_bytes()
+    (copy / "metrics.json").unlink()
+    (copy / name).write_bytes(content[: len(content) // 2])
+    assert run(["train", f"resume={copy}"]) == 1
+    assert f"{copy / name} is damaged" in capsys.readouterr().err
+    (copy / name).unlink()
+    assert run(["train", f"resume={copy}"]) == 0
+    assert weights(copy) == weights(by_command)
+
+
+def test_a_fusion_is_not_resumed_as_a_training(by_command, tmp_path, capsys):
+    earmark.fuse([by_command], tmp_path, ["logger=csv"])
+    assert run(["train", f"resume={tmp_path}"]) == 1
+    assert "earmark fuse rerun=" in capsys.readouterr().err

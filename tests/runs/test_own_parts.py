@@ -168,6 +168,7 @@ def test_a_class_that_cannot_be_imported_is_handed_to_load(tmp_path):
         ("model.embedding={_target_:torch.nn.Identity}", "attribute sample_rate"),
         ("+callbacks.own={_target_:torch.nn.Identity}", "is no pytorch_lightning.Callback"),
         ("+trainer.gradient_clip_vall=1", "Did you mean trainer.gradient_clip_val?"),
+        ("model.encoder=own_parts.Encoder", "written as {_target_:package.Name}"),
         ("+trainer.overfit_batches=1", "batches never repeat"),
         (
             "+callbacks.swa={_target_:pytorch_lightning.callbacks.StochasticWeightAveraging,swa_lrs:0.1}",

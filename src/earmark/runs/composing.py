@@ -91,9 +91,13 @@ def fusion_request(given: dict[str, Any], typed: dict[str, str]) -> Request:
 
 def _repeated(source: Path, given: dict[str, Any], typed: dict[str, str], corpus: Corpus | None) -> Request:
     """A run's own settings, with those that the command names, such as the devices."""
-    settings = overlaid(
-        stored_config(source), given, [key for key in typed if key not in ("resume", "rerun")]
-    )
+    stored = stored_config(source)
+    if "model" in given and not {"model", "trainer", "batch"} <= stored.keys():
+        raise InputError(
+            f"{source} does not hold all the settings of a training. If it is a fusion, repeat it with "
+            "earmark fuse rerun=..."
+        )
+    settings = overlaid(stored, given, [key for key in typed if key not in ("resume", "rerun")])
     _require_values(settings)
     if corpus is None and settings.get("data") == RECORDED:
         corpus = recorded_corpus(source if source.is_dir() else source.parent)

@@ -59,6 +59,6 @@ def take_over(network: Network, classes: tuple[str, ...], path: str, allow: Iter
             key not in own or key not in weights or own[key].shape != weights[key].shape
         ):
             raise InputError(
-                f"init_from={path} has another shape (at {key}). Leave the model's sizes and bands as its own."
+                f"init_from={path} has another shape (at {key}). Keep its front end, encoder, embedding and sizes."
             )
     network.load_state_dict(own | weights)

@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from zipfile import is_zipfile
 
 from pytorch_lightning import seed_everything
 from pytorch_lightning.loggers import Logger
@@ -9,6 +10,7 @@ from pytorch_lightning.loggers import Logger
 from earmark.corpus.corpus import Corpus
 from earmark.data.datamodule import Unlabelled
 from earmark.detector.predictions import FitResult
+from earmark.errors import InputError
 from earmark.parts import Part
 from earmark.runs.config import TrainConfig
 from earmark.runs.fine_tuning import take_over
@@ -31,6 +33,8 @@ def fit(config: TrainConfig, corpus: Corpus, folder: Path, logger: Logger) -> Fi
     module.prepare(data)
     trainer = make_trainer(module, config.trainer, [*own, *module.callbacks(data, folder)], folder, logger)
     checkpoint = folder / CHECKPOINT if (folder / CHECKPOINT).exists() else None
+    if checkpoint and not is_zipfile(checkpoint):  # its table of contents comes last
+        raise InputError(f"{checkpoint} is damaged. Copy it again, or delete it to train from the start.")
     try:
         trainer.fit(module, data, ckpt_path=checkpoint, weights_only=True)
     except SystemExit:  # which Lightning makes of Ctrl-C and SIGTERM, the latter as if all were well

@@ -21,7 +21,10 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_text("utf-8"))
+    try:
+        return json.loads(path.read_text("utf-8"))
+    except ValueError:
+        raise InputError(f"{path} is damaged. Copy it again, or delete it and resume the run.") from None
 
 
 def read_curves(folder: Path) -> pd.DataFrame | None:
