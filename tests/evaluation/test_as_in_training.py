@@ -95,3 +95,17 @@ def test_recordings_that_one_side_lacks_are_named(tmp_path, capsys):
         earmark.evaluate({"z": truth}, file, audio=tmp_path / "audio")
     found = {"a": [(*row, 1) for row in truth]}
     assert earmark.evaluate({"a": truth}, found, audio=tmp_path / "audio")["psds1"] == 1
+
+
+def test_a_runs_own_file_has_its_rules_and_names_the_label_settings_that_are_not_given(tmp_path):
+    write_corpus(tmp_path / "data", model := detector(), "events")
+    save(model, file := tmp_path / "detector.safetensors")
+    test = tmp_path / "data/test"
+    stored = earmark.evaluate(test, file, audio=test, collar=0.5)
+    (tmp_path / "metrics.json").write_text(json.dumps({"validation": stored}))
+    (tmp_path / "config.yaml").write_text("data: {labelled: all, ignore: [Unsure], classes: null}")
+    scores = earmark.evaluate(test, file, audio=test)
+    assert scores["scoring"]["collar"] == 0.5
+    (note,) = (note for note in scores["notes"] if "trained with" in note)
+    assert note.endswith("add --ignore.")
+    assert note not in earmark.evaluate(test, file, audio=test, ignore=["Unsure"])["notes"]

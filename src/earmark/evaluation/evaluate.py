@@ -1,6 +1,5 @@
 """Scoring any kind of system output against a reference."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -13,6 +12,7 @@ from earmark.corpus.label_settings import LabelSettings, data_settings
 from earmark.errors import InputError
 from earmark.evaluation.labels import EventLists, FilePath, Labels
 from earmark.evaluation.reference import as_reference, early_stop_notes, scored_part
+from earmark.evaluation.scored_run import label_notes, names_a_detector, run_of, scoring_rules
 from earmark.evaluation.system_output import SystemOutput
 from earmark.formats.label_options import LabelOptions
 from earmark.formats.labels import read_durations
@@ -21,9 +21,6 @@ from earmark.metrics.score_notes import notes, overlap_notes
 from earmark.metrics.scoring import Scoring
 from earmark.metrics.summary import summarise
 from earmark.metrics.timeline import TooManyPairsError
-
-PROTOCOL = "dcase2019"
-RUN_FILES = ("config.yaml", "data.json")  # which a run writes before it trains
 
 
 def evaluate(
@@ -72,11 +69,13 @@ def evaluate(
     settings = data_settings(LabelSettings, given | {"keep_case": keep_case}, "evaluate")
 
     path = Path(detections).expanduser() if isinstance(detections, str | PathLike) else None
-    file = path if path and _is_detector(path) else None
+    file = path if path and names_a_detector(path) else None
     is_detector = file is not None or hasattr(detections, "detect")
     if is_detector and audio is None:
         raise InputError("A detector needs recordings to run on. Name their folder with --audio.")
-    scoring, remarks = _scoring(protocol, collar, file)
+    run = run_of(file) if file else None
+    scoring, remarks = scoring_rules(protocol, collar, run)
+    remarks += label_notes(run, given | {"keep_case": keep_case, "channel": channel}) if run else []
     if isinstance(durations, str | PathLike):
         durations = read_durations(Path(durations).expanduser(), for_reference.encoding)
     durations = {} if durations is None else dict(durations)
@@ -106,31 +105,6 @@ def evaluate(
     comparison = replace(comparison, remarks=(*remarks, *scored.notes, *output.notes))
     scores = _official(comparison, scoring) if official else _own(comparison, scoring, intervals)
     return scores if output.threshold is None else scores | {"threshold": output.threshold}
-
-
-def _is_detector(path: Path) -> bool:
-    """A run's folder, finished or not, or a safetensors file by its suffix or its start: a length, then JSON."""
-    if path.is_dir():
-        return any(path.glob("*.safetensors")) or all((path / name).is_file() for name in RUN_FILES)
-    if path.suffix == ".safetensors" or not path.is_file():
-        return path.suffix == ".safetensors"
-    with path.open("rb") as file:
-        return file.read(10)[4:] == b'\0\0\0\0{"'
-
-
-def _scoring(protocol: str | None, collar: float | None, detector: Path | None) -> tuple[Scoring, list[str]]:
-    """The rules, and a note if they are a run's: its detector was tuned for them."""
-    if protocol is not None or detector is None or not (detector / "metrics.json").is_file():
-        return Scoring.of(protocol or PROTOCOL, collar=collar), []
-    try:
-        stored = json.loads((detector / "metrics.json").read_bytes())["validation"]
-        metric = "event_f1_macro" if stored.get("mpauc") is None else "mpauc"
-        scoring = Scoring.model_validate(stored["scoring"] | {"metric": metric})
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise InputError(f"{detector / 'metrics.json'} is damaged. Name the rules with --protocol.") from None
-    scoring = scoring.changed(collar=collar)
-    usual = scoring == Scoring.of(PROTOCOL, collar=collar)
-    return scoring, [] if usual else [f"The scoring rules are those of {detector}. --protocol names others."]
 
 
 def _compare(
