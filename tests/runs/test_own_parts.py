@@ -275,3 +275,8 @@ def test_a_lazy_object_trains_as_a_copy_beside_a_checkpoint_of_every_epoch(tmp_p
 def test_a_plain_value_is_no_part(tmp_path, part):
     with pytest.raises(earmark.InputError, match="built-in part in the overrides"):
         python(tmp_path, **part)
+
+
+def test_a_part_that_other_processes_cannot_import_is_named(tmp_path):
+    with pytest.raises(earmark.InputError, match=r"<lambda>.*top level of a module"):
+        python(tmp_path, "trainer.devices=2", loss=lambda *given: own.squared_error(*given))

@@ -1,6 +1,7 @@
 """Lightning's Trainer, set up for the machine."""
 
 import multiprocessing
+import pickle
 from inspect import signature
 from io import BytesIO
 from pathlib import Path
@@ -18,7 +19,7 @@ from tqdm import tqdm
 from earmark.errors import InputError, did_you_mean
 from earmark.formats.atomic import atomic
 from earmark.machine import device_type, has_bfloat16, launched_as_ranks
-from earmark.parts import built
+from earmark.parts import Part, built
 from earmark.runs.run_folder import CURVES
 from earmark.training.base import DetectorModule
 from earmark.training.curves import Curves
@@ -53,6 +54,7 @@ def make_trainer(
         strategy = "ddp_spawn" if several else "auto"
         plugins.append(LightningEnvironment())
         if several:
+            _require_importable(module.config.parts)
             multiprocessing.set_start_method("spawn", force=True)  # new ranks do not know joblib's own method
     if strategy != "auto" and module.config.runs_own_code:
         strategy += "_find_unused_parameters_true"
@@ -98,6 +100,17 @@ def _arguments(settings: TrainerSettings, module: DetectorModule) -> dict[str, A
             raise InputError(f"trainer.{key} cannot be set: {REFUSED[key]}.")
     idle = () if module.automatic_optimization else ("accumulate_grad_batches", "gradient_clip")
     return {key: built(value) for key, value in settings.arguments.items() if not key.startswith(idle)}
+
+
+def _require_importable(parts: list[Part]) -> None:
+    for part in parts:
+        try:
+            pickle.dumps(part)
+        except (pickle.PicklingError, AttributeError, TypeError) as error:
+            raise InputError(
+                f"With several devices, {part.target} has to be sent to other processes, which failed: {error}. "
+                "Define it at the top level of a module, or set trainer.devices=1."
+            ) from None
 
 
 class _LastCheckpoint(ModelCheckpoint):
