@@ -226,3 +226,11 @@ def test_a_fusion_is_not_resumed_as_a_training(by_command, tmp_path, capsys):
     earmark.fuse([by_command], tmp_path, ["logger=csv"])
     assert run(["train", f"resume={tmp_path}"]) == 1
     assert "earmark fuse rerun=" in capsys.readouterr().err
+
+
+def test_a_diverging_run_ends_in_one_line(data, tmp_path, capsys):
+    assert command(data, tmp_path, "model.learning_rate=1e30") == 1
+    assert capsys.readouterr().err.endswith(
+        "earmark train: Training has diverged. Lower model.learning_rate.\n"
+    )
+    assert not (tmp_path / "detector.safetensors").exists()

@@ -242,3 +242,10 @@ def test_a_file_that_is_cut_off_is_named(name, size, sweep, tmp_path):
     file.write_bytes(file.read_bytes()[:size])
     with pytest.raises(earmark.InputError, match=f"{name} is damaged"):
         earmark.compare(tmp_path / "cut")
+
+
+def test_seeds_stay_one_group_whatever_they_were_allowed_to_load(tmp_path):
+    runs = [finished(tmp_path / str(seed), predictions(0.5, seed), seed) for seed in (0, 1)]
+    with (runs[1] / "config.yaml").open("a") as config:
+        config.write("allow: [mine]\ncallbacks: {}\n")
+    assert len(earmark.compare(runs).table) == 1

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import soundfile
+import yaml
 from dcase2016_folders import write_task2
 from small_runs import RATE, command, without_reports, write_folder, write_recording  # noqa: F401
 
@@ -117,6 +118,18 @@ def test_a_run_without_a_record_resumes_and_fuses_and_says_so(copied, capsys):
         run(["fuse", f"members=[{copied / 'run'}]", "logger=csv", f"hydra.run.dir={copied / 'fused'}"]) == 0
     )
     assert "could not be checked" in capsys.readouterr().err
+
+
+def test_the_command_of_a_run_without_a_record_goes_on_with_the_choices_of_its_time(copied, trained, capsys):
+    (copied / "run/data.json").unlink()
+    config = yaml.safe_load((copied / "run/config.yaml").read_text())
+    del config["model"]["silence"]
+    (copied / "run/config.yaml").write_text(yaml.safe_dump(config))
+    split = ["data.seed=1", "data.validation_share=0.5"]
+    assert command(trained / "data", copied / "run", *split, "scoring.collar=0.1") == 1
+    for _ in range(2):
+        assert command(trained / "data", copied / "run", *split) == 0
+        assert "holds this run, finished" in capsys.readouterr().err
 
 
 def test_a_run_without_a_record_is_held_to_what_its_folder_still_tells(copied, trained, capsys):

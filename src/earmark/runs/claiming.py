@@ -14,6 +14,7 @@ from earmark.detector.file import FILE_NAME
 from earmark.errors import InputError
 from earmark.formats.atomic import atomic
 from earmark.fusion.members import VALIDATION_EVENTS
+from earmark.metrics.scoring import Scoring
 from earmark.parts import Part
 from earmark.report.page import REPORT
 from earmark.runs.bootstrap import COUNTS
@@ -22,6 +23,7 @@ from earmark.runs.data_record import RECORD, DataRecord
 from earmark.runs.overrides import flattened, overlaid, setting
 from earmark.runs.own_code import edited_parts, record_code
 from earmark.runs.run_folder import CHECKPOINT, CONFIG, CURVES, METRICS, TABLES, stored_config
+from earmark.settings import checked
 
 RESULTS = (METRICS, FILE_NAME, CHECKPOINT, VALIDATION_EVENTS, REPORT)
 # How and where a run goes on may change when it resumes; what it learns from may not.
@@ -57,7 +59,11 @@ def from_earlier_release(folder: Path, given: dict[str, Any], typed: Collection[
     if given["overwrite"] or (folder / RECORD).exists() or not has_results(folder):
         return False
     try:
-        before, now = flattened(stored_config(folder)), flattened(given)
+        scoring = checked(Scoring, given["scoring"]).model_dump(mode="json")  # with numbers for `official`
+        before, now = (
+            flattened(stored_config(folder)),
+            flattened({"callbacks": {}} | given | {"scoring": scoring}),
+        )
     except InputError:
         return False
     # A key that the run lacks is a newer default, unless it was typed or belongs to a typed augmentation.

@@ -33,10 +33,10 @@ class FinishedRun:
     def settings(self, with_machine: bool) -> dict[str, Any]:
         """All that shapes the result but the seed. `with_machine` keeps how and where it ran."""
         # A trained run's `fusion` and `members` say what is done with it afterwards.
-        unused = {"logger", "overwrite"} | (
+        unused = {"logger", "overwrite", "allow"} | (
             {"seed", "fusion", "members"} if "model" in self.config else set()
         )
-        kept = {key: value for key, value in self.config.items() if key not in unused}
+        kept = {key: value for key, value in self.config.items() if key not in unused and value != {}}
         if "trainer" in kept and not with_machine:
             kept["trainer"] = {key: value for key, value in kept["trainer"].items() if key not in MACHINE}
         return kept | {"kind": "run" if "model" in self.config else "fusion"}
