@@ -32,6 +32,15 @@ class FixedLength(Encoder):
         return super().forward(x) + torch.zeros(32, 1)
 
 
+class Activated(Encoder):
+    def __init__(self, channels, bands, activation):
+        super().__init__(channels, bands)
+        self.activation = activation()
+
+    def forward(self, x):
+        return self.activation(super().forward(x))
+
+
 class Lazy(nn.Module):
     def __init__(self):
         super().__init__()

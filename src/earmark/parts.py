@@ -116,7 +116,7 @@ class Part(Settings):
         if self._instance is not None:
             return _copied(self._instance) if hasattr(self._instance, "named_modules") else self._instance
         if self.arguments.get(PARTIAL):
-            return self.bound()
+            return self.bound() if len(self.arguments) > 1 else self.maker
         make = self.bound(**context)
         try:
             inspect.signature(make).bind()

@@ -11,6 +11,7 @@ from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
 
 import earmark
 from earmark.cli.main import run
+from earmark.neural.encoders import time_pooling_of
 from earmark.parts import Part
 from earmark.runs import own_choices
 from earmark.runs.composing import compose
@@ -280,3 +281,35 @@ def test_a_plain_value_is_no_part(tmp_path, part):
 def test_a_part_that_other_processes_cannot_import_is_named(tmp_path):
     with pytest.raises(earmark.InputError, match=r"<lambda>.*top level of a module"):
         python(tmp_path, "trainer.devices=2", loss=lambda *given: own.squared_error(*given))
+
+
+def test_a_class_as_an_argument_is_stored_by_its_name(tmp_path):
+    python(tmp_path, encoder=functools.partial(own.Activated, activation=torch.nn.Tanh))
+    encoder = earmark.load(tmp_path, allow=["own_parts", "torch"]).model.encoder
+    assert isinstance(encoder.activation, torch.nn.Tanh)
+
+
+def test_an_optimiser_that_is_made_already_is_refused(tmp_path):
+    with pytest.raises(earmark.InputError, match=r"partial\(SGD"):
+        python(tmp_path, optimiser=torch.optim.SGD(own.Embedding().parameters()))
+
+
+@pytest.mark.parametrize("rounded_up", [False, True])
+def test_every_pooling_is_found(rounded_up):
+    for k in range(1, 65):
+        pool = torch.nn.AvgPool2d((k, 1), ceil_mode=rounded_up)
+        assert time_pooling_of(torch.nn.Sequential(torch.nn.Flatten(0, 1), pool), 1, 2) == k
+
+
+@pytest.mark.parametrize(
+    ("method", "wrong"),
+    [
+        ("process", lambda _, waveforms, rate: waveforms[:, ::2]),
+        ("warp", lambda _, view, strong: view._replace(bands=view.bands[:, ::2])),
+        ("corrupt", lambda _, bands: None),
+    ],
+)
+def test_a_subclass_of_augmentation_must_keep_the_shapes(tmp_path, method, wrong):
+    augmentation = type("Wrong", (earmark.Augmentation,), {method: wrong, "__module__": __name__})
+    with pytest.raises(earmark.InputError, match=rf"Wrong\.{method} returned .* should return \(4, "):
+        python(tmp_path, augmentations=[augmentation])

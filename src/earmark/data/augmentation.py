@@ -8,6 +8,7 @@ from torch import Tensor
 
 from earmark.data.bank import SourceBank
 from earmark.data.mixture import Labels, Mixture
+from earmark.errors import InputError
 from earmark.settings import Settings
 
 
@@ -33,6 +34,17 @@ class Augmentation(Settings):
     def corrupt(self, bands: Tensor) -> Tensor:
         """Change the sound but not the labels. A teacher does not get this."""
         return bands
+
+
+def shaped_as(given: Tensor, result: object, augmentation: Augmentation, method: str) -> Tensor:
+    """What an augmentation has returned. Another shape would part the labels from their sound."""
+    if isinstance(result, Tensor) and result.shape == given.shape:
+        return result
+    found = tuple(result.shape) if isinstance(result, Tensor) else f"a {type(result).__name__}"
+    raise InputError(
+        f"The augmentation {type(augmentation).__name__}.{method} returned {found}, where it should return "
+        f"{tuple(given.shape)}, the shape that it was given."
+    )
 
 
 class EventAddition(Augmentation):

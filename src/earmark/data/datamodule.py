@@ -17,7 +17,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, Sampler
 
 from earmark.corpus.corpus import Corpus
-from earmark.data.augmentation import Augmentation, UnlabelledBackground
+from earmark.data.augmentation import Augmentation, UnlabelledBackground, shaped_as
 from earmark.data.bank import SourceBank
 from earmark.data.batch import Batch
 from earmark.data.crops import BatchSettings, Crops
@@ -158,7 +158,8 @@ class _Batches(Dataset[Batch]):
         for augmentation in self.crops.augmentations:
             if type(augmentation).process is not Augmentation.process:
                 with _seeded(int(rng.integers(2**32))), torch.no_grad():
-                    waveforms = augmentation.process(waveforms, self.crops.bank.sample_rate)
+                    processed = augmentation.process(waveforms, self.crops.bank.sample_rate)
+                waveforms = shaped_as(waveforms, processed, augmentation, "process")
         return batch._replace(waveforms=waveforms)
 
 

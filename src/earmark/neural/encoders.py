@@ -1,5 +1,6 @@
 """From spectrograms to features: (batch, channels, frames, bands) -> (batch, frames / time_pooling, features)."""
 
+from bisect import bisect_right
 from collections.abc import Callable
 from functools import partial, reduce
 from itertools import pairwise
@@ -130,10 +131,18 @@ def built(part: Part, channels: int, bands: int, time_pooling: int) -> nn.Module
 
 def time_pooling_of(encoder: nn.Module, channels: int, bands: int) -> int:
     """The k by which an encoder divides the frames."""
-    output = probe(encoder, "encoder", CALL, [noise(2, channels, PROBED_FRAMES, bands)], (2, None, None))
-    if output.shape[1] > PROBED_FRAMES:
+
+    def left_of(frames: int) -> int:
+        return probe(encoder, "encoder", CALL, [noise(2, channels, frames, bands)], (2, None, None)).shape[1]
+
+    left = left_of(PROBED_FRAMES)
+    if left > PROBED_FRAMES:
         features_of(encoder, channels, bands, PROBED_FRAMES, 1)  # names the shape that it should have
-    return PROBED_FRAMES // output.shape[1]
+    roughly = PROBED_FRAMES // left
+    # One frame more comes out for every k that go in.
+    lengths = range(PROBED_FRAMES, PROBED_FRAMES + 4 * roughly)
+    first, second = (bisect_right(lengths, n, key=left_of) for n in (left, left + 1))
+    return second - first or roughly
 
 
 def features_of(encoder: nn.Module, channels: int, bands: int, frames: int, k: int) -> int:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from earmark.data.augmentation import Augmentation, View
+from earmark.data.augmentation import Augmentation, View, shaped_as
 from earmark.data.batch import Batch
 from earmark.data.targets import parted, widened
 from earmark.neural.head import Network
@@ -79,7 +79,8 @@ class Objective(NamedTuple):
         bands, embedded = network.frontend(given.waveforms), network.embedded(given.waveforms)
         view = View(bands, torch.arange(bands.shape[1], device=bands.device).expand(bands.shape[:2]))
         for augmentation in self.augmentations:
-            view = augmentation.warp(view, given.strong & (given.tag_weights.sum(1) == 0))
+            warped = augmentation.warp(view, given.strong & (given.tag_weights.sum(1) == 0))
+            view = View(*(shaped_as(*pair, augmentation, "warp") for pair in zip(view, warped, strict=True)))
         labels = given.labels.take_along_dim(view.source[..., None], 1).unflatten(1, (-1, pooling))
         targets, weights = labels.chunk(2, 3)
         targets, weights = targets.mean(2), weights.amin(2)
@@ -89,7 +90,7 @@ class Objective(NamedTuple):
 
         bands = view.bands
         for augmentation in self.augmentations:
-            bands = augmentation.corrupt(bands)
+            bands = shaped_as(bands, augmentation.corrupt(bands), augmentation, "corrupt")
         _, clips, logits = network.predict(bands, valid, embedded)
         loss = self.criterion(logits, targets, weights * valid[..., None])
         loss = loss + self.criterion(clips.logit(1e-7), given.tags, given.tag_weights)

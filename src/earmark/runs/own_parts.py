@@ -34,6 +34,12 @@ def with_parts(given: dict[str, Any], **parts: Any) -> dict[str, Any]:
             raise InputError(f"train() takes no {role}. {did_you_mean(role, ROLES)}")
         if thing is None:
             continue
+        if isinstance(thing, torch.optim.Optimizer):
+            name = type(thing).__name__
+            raise InputError(
+                f"This {name} holds other parameters than the network's. Give its class, or "
+                f"functools.partial({name}, ...)."
+            )
         if group := LISTS.get(role):
             things = thing if isinstance(thing, Sequence) else [thing]
             added = {
@@ -46,7 +52,7 @@ def with_parts(given: dict[str, Any], **parts: Any) -> dict[str, Any]:
             name = part.target.rpartition(".")[2]
             log.warning(
                 f"The arguments of this {name} cannot be read from it, so loading the detector will need one that "
-                f"is made alike: allow=[{name}(...)]. To store them, pass functools.partial({name}, ...) instead."
+                f"is made alike: allow=[{name}(...)]. To store them, pass functools.partial({name}, ...) with plain values."
             )
         if role == "features" and isinstance(part, Part) and part.value("sr", "sample_rate") is None:
             part = part.changed(sample_rate=given["features"].get("sample_rate", "auto"))
@@ -134,6 +140,8 @@ def _plain(value: Any) -> Any:
         return [_plain(inner) for inner in value]
     if isinstance(value, dict) and all(isinstance(key, str) and key != TARGET for key in value):
         return {key: _plain(inner) for key, inner in value.items()}
+    if isinstance(value, type) and issubclass(value, nn.Module):  # such as an activation
+        return Part.named(value, **{PARTIAL: True})
     if isinstance(value, nn.Module) and INSTANCE not in (part := _instance(value)).arguments:
         return part
     raise _NotPlain
