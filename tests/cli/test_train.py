@@ -53,7 +53,9 @@ def test_every_config_composes_and_passes_the_check(option):
     needs = [value for key, value in NEEDS.items() if key in option]
     with initialize_config_module("earmark.conf", version_base="1.3"):
         config = compose("train", [option, *needs])
-    if config.data.layout != "demo":
+    if config.data.layout == "several":
+        config.data.corpora = ["somewhere", "elsewhere"]
+    elif config.data.layout != "demo":
         config.data.root = "somewhere"
     given = plain(config, {})
     del given["resume"], given["rerun"]

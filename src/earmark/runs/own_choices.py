@@ -83,7 +83,9 @@ def _arguments(front_end: Part, usual: Config) -> Config:
     """Values for the arguments that say `auto`, under nnAudio's and torchaudio's names, and for a missing rate."""
     rate, low, high = usual["sample_rate"], usual["low"], usual["high"]
     hop = 2 ** round(math.log2(usual["hop"] * rate))
-    numbers = {key: value for key, value in front_end.arguments.items() if isinstance(value, int | float)}
+    numbers: Config = {
+        key: value for key, value in front_end.arguments.items() if isinstance(value, int | float)
+    }
     bins = None
     if per_octave := numbers.get("bins_per_octave"):  # each octave halves the hop
         high = numbers.get("fmax", high)

@@ -52,7 +52,8 @@ def with_parts(given: dict[str, Any], **parts: Any) -> dict[str, Any]:
             name = part.target.rpartition(".")[2]
             log.warning(
                 f"The arguments of this {name} cannot be read from it, so loading the detector will need one that "
-                f"is made alike: allow=[{name}(...)]. To store them, pass functools.partial({name}, ...) with plain values."
+                f"is made alike: allow=[{name}(...)]. To store them, pass functools.partial({name}, ...) "
+                "with plain values."
             )
         if role == "features" and isinstance(part, Part) and part.value("sr", "sample_rate") is None:
             part = part.changed(sample_rate=given["features"].get("sample_rate", "auto"))

@@ -26,7 +26,7 @@ from earmark.training.curves import Curves
 from earmark.training.hyperparameters import TrainerSettings
 
 LOG_EVERY = 20  # steps; each log makes the host wait for the device
-FIXED = {"reload_dataloaders_every_n_epochs": 1, "use_distributed_sampler": False}
+FIXED: dict[str, Any] = {"reload_dataloaders_every_n_epochs": 1, "use_distributed_sampler": False}
 REFUSED = dict.fromkeys(FIXED, "Earmark's batches and resuming depend on it") | {
     "callbacks": "add each as +callbacks.NAME={_target_:...}",
     "logger": "choose it with logger=...",
