@@ -88,8 +88,8 @@ def _arguments(front_end: Part, usual: Config) -> Config:
     }
     bins = None
     if per_octave := numbers.get("bins_per_octave"):  # each octave halves the hop
-        high = numbers.get("fmax", high)
-        low = numbers.get("fmin", max(low, 2 * high / numbers.get("hop_length", hop)))
+        high = numbers.get("fmax") or high
+        low = numbers.get("fmin") or max(low, 2 * high / (numbers.get("hop_length") or hop))
         if not 0 < low < high:
             raise InputError(
                 f"The front end would reach from {low} to {high} Hz. Set features.fmin and fmax."
