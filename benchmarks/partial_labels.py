@@ -48,9 +48,9 @@ def halves(source: Path, folder: Path) -> tuple[Corpora, Corpus, str]:
         classes = whole.classes[number::2]
         for name, part in {"train": whole.strong, "weak": whole.weak, "validation": whole.validation}.items():
             own, place = part[number::2], root / name
-            place.mkdir(parents=True, exist_ok=True)
             for recording in own:
                 if not (link := place / recording.name).exists():
+                    link.parent.mkdir(parents=True, exist_ok=True)
                     link.symlink_to(recording.path.absolute())
             if name == "weak":
                 tags = [(r.name, ",".join(tag for tag in r.tags if tag in classes)) for r in own]
@@ -75,7 +75,13 @@ def main() -> None:
     args = parser.parse_args()
     corpora, whole, protocol = {"quarter": quarter, "halves": halves}[args.case](args.source, args.folder)
     collar = 0.05 if args.case == "quarter" else 0.2
-    settings = [f"scoring={protocol}", f"scoring.collar={collar}", "logger=csv", *args.overrides]
+    settings = [
+        f"scoring={protocol}",
+        f"scoring.collar={collar}",
+        "scoring.metric=event_f1_macro",
+        "logger=csv",
+        *args.overrides,
+    ]
     for name, corpus in corpora.items():
         run = earmark.train(corpus, args.folder / "runs" / " ".join([name, *args.overrides]), settings)
         audio = whole.test[0].path.parent
