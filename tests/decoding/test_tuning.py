@@ -98,3 +98,9 @@ def test_values_for_each_class_must_name_them_all():
     assert decoding.untuned(CLASSES, 0.1).threshold == (0.1, 0.2, 0.3)
     with pytest.raises(InputError, match="threshold needs one value for each of: a, d"):
         decoding.untuned(("a", "d"), 0.1)
+
+
+def test_of_equally_good_candidates_the_most_central_is_taken():
+    counts = np.tile([5, 1, 1], (5, 4, 1, 1))
+    counts[2:, 1:] = 6, 0, 0
+    assert np.unravel_index(choose(counts.reshape(20, 1, 3), SCORING, shape=(5, 4))[0], (5, 4)) == (3, 2)

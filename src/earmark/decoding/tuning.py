@@ -23,16 +23,20 @@ MOST_CANDIDATES = 100_000
 AUTO_FRAMES = {"median": (0, 3, 7, 15), "gap": (0, 8), "step": (2, 4, 8, 16, 32)}  # what `auto` tunes over
 
 
-def choose(counts: np.ndarray, scoring: Scoring, caution: float = 0) -> np.ndarray:
+def choose(counts: np.ndarray, scoring: Scoring, caution: float = 0, shape: Sequence[int] = ()) -> np.ndarray:
     """Each class's best candidate, from counts (candidates, classes, 3).
 
     It maximises (n · own score + caution · mean score of all classes) / (n + caution) for a class with n events.
-    So a rare class takes what suits the others, unless its own evidence is strong.
+    So a rare class takes what suits the others, unless its own evidence is strong. Of several equally good
+    candidates on a grid of this `shape`, the most central is taken, since it leaves a margin on both sides.
     """
     merit = class_merit(counts, scoring)
     events = counts[0, :, 0] + counts[0, :, 2]
     common = merit[:, events > 0].mean(1, keepdims=True) if events.any() else 0
-    return (events * merit + (caution + 1e-6) * common).argmax(0)
+    total = events * merit + (caution + 1e-6) * common
+    best, places = total == total.max(0), np.indices(shape or [len(total)]).reshape(-1, len(total), 1)
+    centre = (places * best).sum(1, keepdims=True) / best.sum(0)
+    return np.where(best, np.square(places - centre).sum(0), np.inf).argmin(0)
 
 
 class Decoding(Settings):
@@ -85,7 +89,7 @@ class Decoding(Settings):
         shape, labels = [len(rows) for rows in options.values()], np.arange(len(tuning_set.classes))
         decoders = []
         for subset in counts:
-            best = np.unravel_index(choose(subset, tuning_set.scoring, self.caution), shape)
+            best = np.unravel_index(choose(subset, tuning_set.scoring, self.caution, shape), shape)
             chosen = {
                 name: rows[i, labels].tolist() for (name, rows), i in zip(options.items(), best, strict=True)
             }
