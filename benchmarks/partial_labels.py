@@ -4,8 +4,8 @@
     python benchmarks/partial_labels.py halves YARD FOLDER [KEY=VALUE ...]
 
 `quarter` keeps the labels of each training recording's first quarter, and sets `labelled=to_last_label` against
-those stretches cut out. `halves` deals the recordings of a corpus in DESED's layout into two corpora, each labelled
-for half of the classes, and sets them against the whole. All detectors are scored on the whole test part.
+those stretches cut out. `halves` makes two corpora from one in DESED's layout, each labelled for half of the
+classes, and sets them against the whole. All detectors are scored on the whole test part.
 """
 
 import argparse
@@ -42,12 +42,13 @@ def quarter(source: Path, folder: Path) -> tuple[Corpora, Corpus, str]:
     )
 
 
-def halves(source: Path, folder: Path) -> tuple[Corpora, Corpus, str]:
-    whole, roots = earmark.read_corpus(source), [folder / "first", folder / "second"]
+def two_corpora(whole: Corpus, folder: Path, shared: bool) -> Corpus:
+    """Each is labelled for half of the classes. They have the same recordings, or half of them each."""
+    roots = [folder / "first", folder / "second"]
     for number, root in enumerate(roots):
         classes = whole.classes[number::2]
         for name, part in {"train": whole.strong, "weak": whole.weak, "validation": whole.validation}.items():
-            own, place = part[number::2], root / name
+            own, place = part if shared else part[number::2], root / name
             for recording in own:
                 if not (link := place / recording.name).exists():
                     link.parent.mkdir(parents=True, exist_ok=True)
@@ -61,7 +62,17 @@ def halves(source: Path, folder: Path) -> tuple[Corpora, Corpus, str]:
                 kept = events[events["event_label"].isin(classes)]
                 names = pd.DataFrame({"filename": [r.name for r in own]})
                 earmark.write_events(pd.concat([names, kept]), place / "labels.tsv", overwrite=True)
-    return {"two corpora": earmark.read_corpus(roots), "fully labelled": whole}, whole, "dcase2019"
+    return earmark.read_corpus(roots)
+
+
+def halves(source: Path, folder: Path) -> tuple[Corpora, Corpus, str]:
+    whole = earmark.read_corpus(source)
+    corpora = {
+        "the same recordings in both": two_corpora(whole, folder / "shared", shared=True),
+        "two corpora": two_corpora(whole, folder, shared=False),
+        "fully labelled": whole,
+    }
+    return corpora, whole, "dcase2019"
 
 
 def main() -> None:

@@ -290,3 +290,9 @@ def test_a_folder_from_python_is_the_commands_table(made):
         found = made.detect("audio")
     assert list(found.attrs["failed"]) == ["bad.wav"]
     pd.testing.assert_frame_equal(found, pd.read_csv("events.tsv", sep="\t"), check_dtype=False)
+
+
+def test_one_path_for_the_table_and_the_scores_is_refused_at_once(tmp_path):
+    audio = recording(tmp_path / "a.wav", bursts(1)).path
+    with pytest.raises(InputError, match="both the table"):
+        earmark.detect_files(detector(), audio, tmp_path / "out", scores=tmp_path / "out")

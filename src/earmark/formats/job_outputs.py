@@ -121,6 +121,8 @@ def job_outputs(
     in_folder = wants_folder(out, format, len(recordings))
     if out and not in_folder and out.is_dir():
         raise InputError(f"{out} is a folder, but the {format} format is one file. Name that file.")
+    if out and not in_folder and out.resolve() in [folder.resolve() for folder in scores.values()]:
+        raise InputError(f"{out} cannot be both the table of events and a folder of scores.")
     with ExitStack() as stack:
         works: dict[str, Path] = {}
         for path, is_folder in [(out, in_folder), *((folder, True) for folder in scores.values())]:

@@ -16,7 +16,7 @@ from earmark.corpus.stretches import labelled_stretches, seconds
 from earmark.machine import device_type, free_memory
 from earmark.metrics.scoring import Scoring
 from earmark.neural.pretrained_families import HOP, RATE
-from earmark.runs.config import checked
+from earmark.runs.config import ScoringConfig, checked
 from earmark.runs.front_end import FrontEndChoices
 from earmark.runs.overrides import setting
 from earmark.runs.own_choices import chosen_around_parts
@@ -55,7 +55,7 @@ def resolve(given: dict[str, Any], corpus: Corpus) -> dict[str, Any]:
 def _choose(corpus: Corpus, device: str, config: dict[str, Any]) -> list[str]:
     """Each choice sees the earlier ones, and the user's own values in their place."""
     features, model, batch = config["features"], config["model"], config["batch"]
-    frame = _frame(corpus, checked(Scoring, config["scoring"]))
+    frame = _frame(corpus, checked(ScoringConfig, {"scoring": config["scoring"]}).scoring)
     labelled = sum(seconds(labelled_stretches(r)) for r in corpus.strong + corpus.weak)
     labelled += ISOLATED_WORTH * sum(r.duration for r in corpus.isolated)
     size = SIZES["gpu" if device == "cuda" else "large" if labelled >= LARGE else "small"]

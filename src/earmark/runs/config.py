@@ -23,8 +23,11 @@ class LoggerConfig(Settings):
     logger: Logging
 
 
-class FuseConfig(DataConfig, LoggerConfig):
+class ScoringConfig(Settings):
     scoring: Scoring
+
+
+class FuseConfig(DataConfig, LoggerConfig, ScoringConfig):
     fusion: AnyFusion
     members: list[Text]
     overwrite: bool
