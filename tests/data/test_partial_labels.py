@@ -172,3 +172,15 @@ def test_a_network_finds_the_tagged_sound_where_a_louder_one_stands_out(tmp_path
     windows = torch.load(run.folder / "checkpoints/last.ckpt")["callbacks"]["TagWindows"]["windows"]
     best = [next(iter(own.values()))[0] / RATE for *_, own in windows]
     assert np.abs(np.subtract(best, onsets) - 0.25).max() < 0.75
+
+
+def test_mixing_costs_a_clip_none_of_the_classes_that_it_was_labelled_for(tmp_path):
+    events = [(1, 2, "a"), (4, 5, "b")]
+    strong = tuple(
+        replace(
+            recording(tmp_path / f"{own[2]}.wav", sound(8, events), [own]), unknown=(Unknown(0, 8, other[2]),)
+        )
+        for own, other in (events, events[::-1])
+    )
+    for batch in batches(Corpus(("a", "b"), strong=strong)):
+        assert batch.targets(50)[1].amin(1).sum(1).tolist() == [1] * 8

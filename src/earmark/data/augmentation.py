@@ -57,7 +57,7 @@ class EventAddition(Augmentation):
     def apply(self, mixture: Mixture, bank: SourceBank, rng: np.random.Generator) -> None:
         if not any(bank.events) or rng.random() >= self.probability:
             return
-        event = bank.draw_event(bank.events, rng)
+        event = bank.draw_event(bank.events_for(mixture), rng)
         start, stop = 0, mixture.filled
         if mixture.strong and (hosts := [mark for mark in mixture.events if mark.stop - mark.start > 1]):
             _, start, stop = hosts[int(rng.random() * len(hosts))]
@@ -78,7 +78,7 @@ class EventMix(Augmentation):
     def apply(self, mixture: Mixture, bank: SourceBank, rng: np.random.Generator) -> None:
         level = bank.mixture_level(mixture)
         for _ in range(rng.poisson(self.events) if any(bank.events) else 0):
-            event = bank.draw_event(bank.events, rng)
+            event = bank.draw_event(bank.events_for(mixture), rng)
             crop = event.crop(mixture.filled, rng)
             gain = level / bank.level(event) * 10 ** (rng.uniform(*self.levels) / 20)
             bank.place(mixture, crop, int(rng.random() * (mixture.filled - crop.length + 1)), gain)

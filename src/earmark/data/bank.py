@@ -59,7 +59,7 @@ class SourceBank:
         pairs = zip(self.recordings, self.store.lengths, strict=True)
         self.timelines = [Timeline(recording, length, sample_rate, numbers) for recording, length in pairs]
         self._levels: dict[Excerpt, float] = {}
-        self._backgrounds: dict[frozenset[int], Pool] = {}
+        self._fitted: dict[frozenset[int], tuple[Pool, list[list[Excerpt]]]] = {}
 
         self.strong = self._stretches(strong, Timeline.labelled)
         if unlabelled:
@@ -84,13 +84,12 @@ class SourceBank:
 
     def background_for(self, mixture: Mixture) -> Pool:
         """Background that is known to lack every class that the mixture's first recording was labelled for."""
-        unlabelled = self.timelines[mixture.pieces[0].excerpt.source].unlabelled_classes
-        if unlabelled not in self._backgrounds:
-            fitting = (
-                gap for gap in self.background if self.timelines[gap.source].unlabelled_classes <= unlabelled
-            )
-            self._backgrounds[unlabelled] = Pool(fitting)
-        return self._backgrounds[unlabelled]
+        return self._fitting(mixture)[0]
+
+    def events_for(self, mixture: Mixture) -> list[list[Excerpt]]:
+        """Events that leave those classes known, if there are any. Others would only cost the mixture its labels."""
+        events = self._fitting(mixture)[1]
+        return events if any(events) else self.events
 
     def labels(self, excerpt: Excerpt) -> Labels:
         """What is known of an excerpt, cut to it and counted from its start."""
@@ -140,6 +139,17 @@ class SourceBank:
         stocked = [events for events in by_class if events]
         events = stocked[int(rng.random() * len(stocked))]
         return events[int(rng.random() * len(events))]
+
+    def _fitting(self, mixture: Mixture) -> tuple[Pool, list[list[Excerpt]]]:
+        unlabelled = self.timelines[mixture.pieces[0].excerpt.source].unlabelled_classes
+
+        def fits(excerpt: Excerpt) -> bool:
+            return self.timelines[excerpt.source].unlabelled_classes <= unlabelled
+
+        if unlabelled not in self._fitted:
+            events = [list(filter(fits, own)) for own in self.events]
+            self._fitted[unlabelled] = Pool(filter(fits, self.background)), events
+        return self._fitted[unlabelled]
 
     def _by_class(self, wholes: list[Excerpt]) -> list[list[Excerpt]]:
         by_class: list[list[Excerpt]] = [[] for _ in self.classes]
