@@ -45,15 +45,16 @@ def quarter(source: Path, folder: Path) -> tuple[Corpora, Corpus, str]:
 def two_corpora(whole: Corpus, folder: Path, shared: bool) -> Corpus:
     """Each is labelled for half of the classes. They have the same recordings, or half of them each."""
     roots = [folder / "first", folder / "second"]
+    parts = {"train/strong": whole.strong, "train/weak": whole.weak, "validation": whole.validation}
     for number, root in enumerate(roots):
         classes = whole.classes[number::2]
-        for name, part in {"train": whole.strong, "weak": whole.weak, "validation": whole.validation}.items():
+        for name, part in parts.items():
             own, place = part if shared else part[number::2], root / name
             for recording in own:
                 if not (link := place / recording.name).exists():
                     link.parent.mkdir(parents=True, exist_ok=True)
                     link.symlink_to(recording.path.absolute())
-            if name == "weak":
+            if part is whole.weak:
                 tags = [(r.name, ",".join(tag for tag in r.tags if tag in classes)) for r in own]
                 table = pd.DataFrame(tags, columns=["filename", "event_labels"])
                 table.to_csv(place / "labels.tsv", sep="\t", index=False)
@@ -68,8 +69,8 @@ def two_corpora(whole: Corpus, folder: Path, shared: bool) -> Corpus:
 def halves(source: Path, folder: Path) -> tuple[Corpora, Corpus, str]:
     whole = earmark.read_corpus(source)
     corpora = {
+        "half of the recordings each": two_corpora(whole, folder / "divided", shared=False),
         "the same recordings in both": two_corpora(whole, folder / "shared", shared=True),
-        "two corpora": two_corpora(whole, folder, shared=False),
         "fully labelled": whole,
     }
     return corpora, whole, "dcase2019"
