@@ -18,6 +18,7 @@ from timing import Timing, show, timed
 from workshop import SIZES, corpus
 
 import earmark
+from earmark.detector.allocator import keep_freed_memory
 from earmark.machine import has_bfloat16
 from earmark.neural.encoders import Cnn9
 from earmark.training.network_module import NetworkModule
@@ -82,6 +83,7 @@ def compare(precision: str, plain: Timing) -> None:
 
 
 def main() -> None:
+    keep_freed_memory()  # as the command does, and here for both sides
     plain = plain_step()
     compare("32-true", plain)
     if has_bfloat16(DEVICE):
