@@ -1,12 +1,15 @@
 """Train every row of the 2019 paper's Tables 1 and 2, fuse them, and print both tables beside the paper's.
 
-Finished rows are kept, so the same command goes on after an interruption.
+The base without pseudo-labels is every row's tagger. The rows run side by side, and finished ones are kept, so
+ the same command goes on after an interruption.
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -31,7 +34,14 @@ TABLE_2 = {
     "beta_05": ("β = 0.5", 0.240, 0.602),
     "beta_03": ("β = 0.3", 0.220, 0.600),
 }
-PSEUDO_LABELS = {"untagged": ("without pseudo-labels", None, None), "event_original": ("with", 0.247, 0.603)}
+BESIDE_THE_BASE = {
+    "plain": ("neither pseudo-labels nor event addition (Kong's CNN9)", 0.241, None),
+    "tagger": ("without pseudo-labels", None, None),
+    "event_original": ("the base", 0.247, 0.603),
+    "event_strong": ("with strong labels, and events added inside them", None, None),
+}
+UNTAGGED = {"tagger": [], "plain": ["augmentation=none"]}
+GPU_JOBS = 4  # so that one job's start-up and scoring pass while the others train
 REDUCED = [
     "model.width=0.25",
     "features.hop=0.03125",
@@ -50,26 +60,40 @@ def main() -> None:
         "--size", choices=["auto", "full", "reduced"], default="auto", help="auto: full on a GPU"
     )
     parser.add_argument("--out", type=Path, default=Path("multirun/reproduce"))
-    parser.add_argument("overrides", nargs="*", help="for every run, such as hydra/launcher=joblib")
+    parser.add_argument("overrides", nargs="*", help="for every run, such as logger=csv")
     args = parser.parse_intermixed_args()
     size = args.size if args.size != "auto" else "full" if torch.cuda.is_available() else "reduced"
     out = args.out / args.data.resolve().name / size
-    common = [f'data.root="{args.data}"', *REDUCED * (size == "reduced"), *args.overrides]
-    rows = [name for name in TABLE_1 | TABLE_2 if name not in (None, "fusion")]
+    data, cores = f'data.root="{args.data}"', torch.get_num_threads()
+    jobs = GPU_JOBS if torch.cuda.is_available() else cores
 
-    def sweep(folder: Path, *settings: str) -> None:
-        command = ["train", "-m", *settings, *common, f'hydra.sweep.dir="{folder}"']
-        subprocess.run([sys.executable, "-m", "earmark", *command], check=True, stdout=sys.stderr)
-
-    sweep(out, "experiment=" + ",".join(f"dcase2019_{name}" for name in rows), "fusion=classwise_best")
-    sweep(out / "untagged", "experiment=dcase2019_event_original", "pseudo_labels=none")
-    folders = {name: out / str(job) for job, name in enumerate(rows)}
-    folders |= {"fusion": out / "fusion", "untagged": out / "untagged/0"}
-    for title, table in ("Table 1", TABLE_1), ("Table 2", TABLE_2), ("Pseudo-labels", PSEUDO_LABELS):
-        lines = [line(*row, folders.get(name)) for name, row in table.items()]
-        print(
-            f"\n{title}, at {size} size\n{pd.DataFrame(lines).to_string(index=False, na_rep='', float_format='%.3f')}"
+    def earmark(command: str, name: str, *settings: str) -> None:
+        subprocess.run(
+            [sys.executable, "-m", "earmark", command, data, *settings, f'hydra.run.dir="{out / name}"'],
+            check=True,
+            stdout=sys.stderr,
+            env=os.environ | {"OMP_NUM_THREADS": str(max(cores // jobs, 1))},
         )
+
+    def train(name: str) -> None:
+        if name in UNTAGGED:
+            own = ["experiment=dcase2019_event_original", "pseudo_labels=none", *UNTAGGED[name]]
+        else:
+            own = [f"experiment=dcase2019_{name}", f'pseudo_labels.tagger="{out / "tagger"}"']
+        earmark(
+            "train", name, *own, *REDUCED * (size == "reduced"), "trainer.progress=false", *args.overrides
+        )
+
+    rows = [name for name in TABLE_1 | TABLE_2 if name not in (None, "fusion")]
+    with ThreadPoolExecutor(jobs) as pool:
+        list(pool.map(train, UNTAGGED))
+        list(pool.map(train, [*rows, "event_strong"]))
+    members = ",".join(f'"{out / name}"' for name in rows)
+    shared = [setting for setting in args.overrides if setting.startswith(("logger", "data.", "scoring"))]
+    earmark("fuse", "fusion", "data=desed", "fusion=classwise_best", f"members=[{members}]", *shared)
+    for title, table in ("Table 1", TABLE_1), ("Table 2", TABLE_2), ("Beside the base", BESIDE_THE_BASE):
+        lines = pd.DataFrame([line(*row, out / name if name else None) for name, row in table.items()])
+        print(f"\n{title}, at {size} size\n{lines.to_string(index=False, na_rep='', float_format='%.3f')}")
     print(
         "\nThe fusion's validation figures are cross-fitted. The paper's are on the clips that it chose on."
     )

@@ -53,6 +53,22 @@ def test_the_detector_starts_afresh_on_the_taggers_labels(tmp_path, monkeypatch)
     assert logged["pseudo_labels/bell"].max() == (table["event_label"] == "bell").sum() > 0
 
 
+def test_a_trained_tagger_gives_the_labels_that_the_runs_own_would(tmp_path, capsys):
+    base, tagging = (
+        ("model=cnn9", "batch.labels=tags"),
+        ("pseudo_labels=tagging", "pseudo_labels.threshold=0.2"),
+    )
+    train(tmp_path / "own", *base, *tagging)
+    train(tmp_path / "tagger", *base)
+    shared = *base, *tagging, f'pseudo_labels.tagger="{tmp_path / "tagger"}"'
+    train(tmp_path / "shared", *shared)
+    own, theirs = (pd.read_csv(tmp_path / run / "pseudo_labels.tsv", sep="\t") for run in ("own", "shared"))
+    assert len(own) and own.equals(theirs)
+    assert pd.read_csv(tmp_path / "shared/curves.tsv", sep="\t")["step"].max() == 4
+    train(tmp_path / "other", *shared, "features.sample_rate=30000", status=1)
+    assert "must be a single network with this corpus's classes" in capsys.readouterr().err
+
+
 def test_training_goes_on_when_no_tag_passes(tmp_path):
     assert train(tmp_path, "model=cnn9", "pseudo_labels=tagging", "pseudo_labels.threshold=1")
     assert pd.read_csv(tmp_path / "pseudo_labels.tsv", sep="\t").empty

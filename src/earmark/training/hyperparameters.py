@@ -24,12 +24,17 @@ from earmark.neural.pretrained_families import OwnFeatures
 from earmark.neural.recipe import NetworkRecipe, PretrainedRecipe
 from earmark.neural.teacher import TeacherSettings
 from earmark.parts import BUILT_IN, OWN, WHOSE, Part
-from earmark.settings import Settings
+from earmark.settings import Settings, Text
 
 
 class PseudoLabelSettings(Settings):
     threshold: float = Field(ge=0, le=1)
     tagger_steps: int = Field(ge=1)
+    tagger: Text | None = None  # a trained detector, which spares training one
+
+    @property
+    def steps(self) -> int:
+        return 0 if self.tagger else self.tagger_steps
 
 
 class TrainerSettings(Settings):

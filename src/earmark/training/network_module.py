@@ -62,7 +62,7 @@ class NetworkModule(DetectorModule):
         self.teacher = deepcopy(self.network).requires_grad_(False) if config.teacher else None
         self.criterion = Criterion(self.recipe.loss_part, len(classes))
         self.decoder = config.decoding.untuned(classes, self.network.hop / self.network.sample_rate)
-        self.tagger_steps = config.pseudo_labels.tagger_steps if config.pseudo_labels else 0
+        self.tagger_steps = config.pseudo_labels.steps if config.pseudo_labels else 0
         self.replayed: Replayed[Tensor] | None = None
         self.validation: Validation | None = None
 

@@ -11,7 +11,12 @@ from pytorch_lightning import Callback, Trainer
 
 from earmark.data.bank import SourceBank
 from earmark.data.mixture import Excerpt
+from earmark.data.store import Store
+from earmark.detector.detector import Single
+from earmark.detector.file import load
+from earmark.errors import InputError
 from earmark.formats.result_tables import write_table
+from earmark.neural.head import Network
 from earmark.training.hyperparameters import PseudoLabelSettings
 from earmark.windows import outputs_of
 
@@ -38,30 +43,34 @@ class TaggingThenDetection(Callback):
 
     def on_fit_start(self, trainer: Trainer, module: Any) -> None:
         module.data.crops.set_pseudo_tags(self.tags)
+        if self.settings.tagger and not trainer.ckpt_path:
+            self._label(trainer, module, _trained_tagger(self.settings.tagger, module))
 
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
-        if trainer.global_step != self.settings.tagger_steps:
+        if trainer.global_step != self.settings.steps:
             return
-        clips = _clips(module.data.bank, module.data.crops.length)
-        mine = self._tag(module, clips[trainer.global_rank :: trainer.world_size])
-        self.tags = dict(sorted(pair for share in module.gathered(mine) for pair in share))
-        module.data.crops.set_pseudo_tags(self.tags)
-        if trainer.is_global_zero:
-            self._report(trainer, module.data.bank, len(clips))
-
+        self._label(trainer, module, module.final.eval())
+        module.network.train()
         torch.manual_seed(module.config.seed + 1)  # every rank must start from the same weights
         standardisation = dict(module.network.named_buffers(recurse=False))
         module.network.load_state_dict(module.fresh_network().state_dict() | standardisation)
         trainer.optimizers[0].state.clear()
 
-    def _tag(self, module: Any, clips: list[Excerpt]) -> list[tuple[Excerpt, set[int]]]:
-        store = module.data.bank.store
+    def _label(self, trainer: Trainer, module: Any, tagger: Network) -> None:
+        bank = module.data.bank
+        clips = _clips(bank, module.data.crops.length)
+        mine = self._tag(tagger, bank.store, clips[trainer.global_rank :: trainer.world_size])
+        self.tags = dict(sorted(pair for share in module.gathered(mine) for pair in share))
+        module.data.crops.set_pseudo_tags(self.tags)
+        if trainer.is_global_zero:
+            self._report(trainer, bank, len(clips))
+
+    def _tag(self, tagger: Network, store: Store, clips: list[Excerpt]) -> list[tuple[Excerpt, set[int]]]:
         with torch.compiler.set_stance("force_eager"):
-            each = outputs_of(module.final.eval(), (store[c.source][c.start : c.stop].numpy() for c in clips))
+            each = outputs_of(tagger, (store[c.source][c.start : c.stop].numpy() for c in clips))
             passed = [
                 (outputs[:, 1].max(0) > self.settings.threshold).nonzero()[0].tolist() for outputs in each
             ]
-        module.network.train()
         return [(clip, set(labels)) for clip, labels in zip(clips, passed, strict=True) if labels]
 
     def _report(self, trainer: Trainer, bank: SourceBank, clips: int) -> None:
@@ -81,11 +90,25 @@ class TaggingThenDetection(Callback):
         counts.update(table["event_label"])
         for logger in trainer.loggers:
             logger.log_metrics(
-                {f"pseudo_labels/{name}": n for name, n in counts.items()}, trainer.global_step - 1
+                {f"pseudo_labels/{name}": n for name, n in counts.items()}, max(trainer.global_step - 1, 0)
             )
         listed = ", ".join(f"{name} {count}" for name, count in counts.items())
         outcome = listed if self.tags else "the detector trains on the given labels alone"
         log.info(f"The tagger labelled {len(self.tags)} of {clips} unlabelled clips: {outcome}.")
+
+
+def _trained_tagger(path: str, module: Any) -> Network:
+    detector = load(path, module.device, allow=module.config.parts)
+    network = detector.model if isinstance(detector, Single) else None
+    if not isinstance(network, Network) or (detector.classes, network.sample_rate) != (
+        module.classes,
+        module.sample_rate,
+    ):
+        raise InputError(
+            f"pseudo_labels.tagger={path} must be a single network with this corpus's classes and this run's "
+            f"sample rate, {module.sample_rate} Hz."
+        )
+    return network
 
 
 def _clips(bank: SourceBank, length: int) -> list[Excerpt]:
