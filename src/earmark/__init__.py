@@ -16,7 +16,7 @@ _HOMES = {
     "detect_files": "earmark.detector.job",
     "evaluate": "earmark.evaluation.evaluate",
     "fuse": "earmark.runs.calls",
-    "load": "earmark.detector.file",
+    "load": "earmark.detector.loading",
     "read_corpus": "earmark.corpus.layouts",
     "plot": "earmark.report.plotting",
     "read_events": "earmark.formats.labels",

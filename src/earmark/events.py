@@ -4,14 +4,18 @@ An event table is a DataFrame with the columns `filename`, `onset`, `offset` (se
 and, for detections, `confidence`. A row with a name alone stands for a recording without events.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from earmark.errors import InputError
+
+if TYPE_CHECKING:  # it takes as long to import as all else that `earmark detect model.onnx` does to start
+    import pandas as pd
 
 COLUMNS = ["filename", "onset", "offset", "event_label"]
 FRAME_RULE = "scores must be finite, and each frame must start where the one before it ends."
@@ -29,6 +33,8 @@ class Spans(NamedTuple):
     @classmethod
     def from_table(cls, events: pd.DataFrame, names: Sequence[str], classes: Sequence[str]) -> Self:
         """The events of the given recordings and classes, numbered in that order."""
+        import pandas as pd
+
         spans = cls(
             pd.Index(names).get_indexer(events["filename"]),
             pd.Index(classes).get_indexer(events["event_label"]),
@@ -48,6 +54,8 @@ class Spans(NamedTuple):
 
     def table(self, names: Sequence[str], classes: Sequence[str]) -> pd.DataFrame:
         """The event table, in order of recording and onset."""
+        import pandas as pd
+
         order = np.lexsort((self.label, self.onset, self.recording))
         recording, label, onset, offset, confidence = self.take(order)
         return pd.DataFrame(
@@ -122,6 +130,8 @@ class FrameScores:
 
     def to_table(self) -> pd.DataFrame:
         """The table that sed_scores_eval takes."""
+        import pandas as pd
+
         edges = self.edges
         rows = np.column_stack([edges[:-1], edges[1:], self.values])
         return pd.DataFrame(rows[edges[:-1] < edges[1:]], columns=["onset", "offset", *self.classes])

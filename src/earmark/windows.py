@@ -1,25 +1,25 @@
 """A model's outputs for audio of any length, from overlapping windows."""
 
-import math
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import groupby, islice
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from earmark.errors import InputError
-from earmark.machine import free_memory
+if TYPE_CHECKING:
+    from torch import Tensor
 
 CPU_SECONDS = 80  # of audio in a batch. More would only leave the processor's cache.
 GPU_SECONDS = 640
-BYTES_PER_SAMPLE = 256  # an estimate: three activations of 64 channels and 100 bands, every 300 samples
 
 
 class Model(Protocol):
-    """An nn.Module from (batch, samples) to (batch, ceil(samples / hop), outputs, classes)."""
+    """An nn.Module from (batch, samples) to (batch, ceil(samples / hop), outputs, classes).
+
+    A model that is no torch module has a `runtime` in place of the three methods.
+    """
 
     settings: Any
     sample_rate: int
@@ -33,18 +33,36 @@ class Model(Protocol):
     def state_dict(self) -> dict[str, Tensor]: ...
 
 
-def seconds_that_fit(model: Model) -> float:
-    """The audio that the model's device has room for at once, leaving a quarter of its free memory."""
-    device = next(model.buffers()).device
-    if device.type == "cpu":
-        return math.inf
-    return 0.75 * free_memory(device) / (BYTES_PER_SAMPLE * model.sample_rate)
+class Runtime(Protocol):
+    """What computes one model's outputs: torch, or ONNX Runtime."""
+
+    on_cpu: bool
+
+    def outputs(self, batch: np.ndarray) -> np.ndarray:
+        """(batch, samples) -> (batch, frames, outputs, classes)"""
+
+    def seconds_that_fit(self) -> float:
+        """The audio that the model's device has room for at once, leaving a quarter of its free memory."""
+
+    def cores(self) -> int:
+        """How many the calling thread may use."""
+
+    def take_cores(self, count: int) -> None:
+        """Let the calling thread use so many."""
 
 
-def batch_seconds(model: Model, batches: int = 1) -> int:
+def runtime_of(model: Model) -> Runtime:
+    if hasattr(model, "runtime"):
+        return model.runtime
+    from earmark.torch_runtime import TorchRuntime  # an exported detector runs where there is no torch
+
+    return TorchRuntime(model)
+
+
+def batch_seconds(runtime: Runtime, batches: int = 1) -> int:
     """The audio in each of so many batches at once. It falls by halves, so that it seldom changes between calls."""
-    seconds = CPU_SECONDS if next(model.buffers()).is_cpu else GPU_SECONDS
-    room = seconds_that_fit(model) / batches
+    seconds = CPU_SECONDS if runtime.on_cpu else GPU_SECONDS
+    room = runtime.seconds_that_fit() / batches
     while seconds > max(room, 1):
         seconds //= 2
     return seconds
@@ -52,23 +70,11 @@ def batch_seconds(model: Model, batches: int = 1) -> int:
 
 def _run(model: Model, windows: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     """The outputs of each window, batching neighbours of one length."""
-    samples = batch_seconds(model) * model.sample_rate
+    runtime = runtime_of(model)
+    samples = batch_seconds(runtime) * model.sample_rate
     for length, alike in groupby(windows, len):
         while batch := list(islice(alike, max(1, samples // length))):
-            yield from _run_batch(model, batch)
-
-
-def _run_batch(model: Model, batch: list[np.ndarray]) -> np.ndarray:
-    """A model may need more memory than was estimated, or another program may take it. Then the batch is halved."""
-    device = next(model.buffers()).device
-    with suppress(torch.OutOfMemoryError), torch.inference_mode(), torch.autocast(device.type, enabled=False):
-        return model(torch.from_numpy(np.stack(batch)).to(device)).cpu().numpy()
-    if len(batch) == 1:
-        raise InputError(
-            f"The device {device} has too little free memory for one window. Free some, or use the CPU."
-        )
-    half = len(batch) // 2
-    return np.concatenate([_run_batch(model, batch[:half]), _run_batch(model, batch[half:])])
+            yield from runtime.outputs(np.stack(batch))
 
 
 class WindowStream:

@@ -7,12 +7,12 @@ import pytest
 import torch
 from builders import RATE, recording, threshold_decoder
 
-from earmark import windows
+from earmark import torch_runtime, windows
 from earmark.detector import batches
 from earmark.detector.detector import Single
 from earmark.errors import InputError
 
-SECOND = windows.BYTES_PER_SAMPLE * RATE  # bytes
+SECOND = torch_runtime.BYTES_PER_SAMPLE * RATE  # bytes
 
 
 class OnCard(torch.nn.Module):
@@ -33,7 +33,7 @@ class OnCard(torch.nn.Module):
 @pytest.fixture
 def free(monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # which knows no meta device
-    return lambda size: monkeypatch.setattr(windows, "free_memory", lambda device: size)
+    return lambda size: monkeypatch.setattr(torch_runtime, "free_memory", lambda device: size)
 
 
 @pytest.mark.parametrize(("room", "expected"), [(10_000, 640), (500, 320), (100, 40), (0, 10)])

@@ -12,7 +12,7 @@ import torch
 
 import earmark
 from earmark.cli.main import run
-from earmark.detector.file import FORMAT
+from earmark.detector.description import FORMAT
 
 FOLDERS = [Path(__file__).with_name(f"format_{number}") for number in range(1, FORMAT + 1)]
 DETECTORS = [file for folder in FOLDERS for file in sorted(folder.glob("*.safetensors"))]

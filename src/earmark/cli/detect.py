@@ -26,7 +26,7 @@ def _parser() -> argparse.ArgumentParser:
         description="Find events in audio of any length. A job that was stopped goes on when it is repeated.",
     )
     add = parser.add_argument
-    add("detector", type=Path, help="a detector file, or a run's folder")
+    add("detector", type=Path, help="a detector file, a run's folder or an ONNX export")
     add("audio", type=Path, nargs="+", help="files, folders to search, or - for live audio from a pipe")
     add("-o", "--out", type=Path, help="a file; a folder for several recordings' audacity or raven files")
     add("--format", choices=["desed", "audacity", "raven", "json"], default="desed")
@@ -40,8 +40,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def _detect(args: argparse.Namespace) -> int:
     from earmark.detector.allocator import keep_a_batch_of_memory
-    from earmark.detector.file import load
     from earmark.detector.job import detect_files
+    from earmark.detector.loading import load
 
     detector = load(args.detector, args.device, args.allow)
     keep_a_batch_of_memory()

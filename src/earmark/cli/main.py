@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from io import TextIOWrapper
 
 from earmark.errors import InputError
@@ -15,7 +16,7 @@ COMMANDS = {
     "detect": "find events in audio files or folders",
     "evaluate": "score detections against a reference",
     "compare": "compare runs or sweeps over seeds, with a paired bootstrap",
-    "export": "write a network as ONNX",
+    "export": "write a detector as ONNX, to run without torch",
     "check": "summarise a corpus and name its problems",
     "plot": "draw a recording with its detections",
 }
@@ -34,6 +35,15 @@ def run(argv: list[str]) -> int:
         return 141
     except (InputError, OSError) as error:
         print(f"earmark {command}: {error}", file=sys.stderr)
+        return 1
+    except ModuleNotFoundError as error:
+        if find_spec("torch"):
+            raise
+        print(
+            f"earmark {command}: {error}. Without torch, Earmark only runs exported detectors, and needs the "
+            "packages in requirements-onnx.txt for that. For all else, run `pip install .` in its folder.",
+            file=sys.stderr,
+        )
         return 1
     except KeyboardInterrupt:
         return 130

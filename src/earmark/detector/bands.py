@@ -30,7 +30,7 @@ def warn_of_lacking_bands(detector: Detector, sample_rate: int) -> None:
 def _classes_above(detector: Detector, limit: float) -> str:
     """Sentences on the classes that need frequencies above the limit. Empty if there are none."""
     if detector.bands is None:
-        highest = max(map(_highest_frequency, detector.models))
+        highest = max(map(highest_frequency, detector.models))
         if highest <= limit:
             return ""
         return (
@@ -46,7 +46,8 @@ def _classes_above(detector: Detector, limit: float) -> str:
     return " ".join(f"These classes lie {how}: {', '.join(names)}." for how, names in groups.items() if names)
 
 
-def _highest_frequency(model: Model) -> float:
+def highest_frequency(model: Model) -> float:
     """The top of the front end's bands where its settings give one, and otherwise half the model's rate."""
-    features = getattr(getattr(model, "settings", None), "features", None)
+    settings = getattr(model, "settings", None)
+    features = getattr(settings, "features", settings)  # an export keeps only `high` of them
     return min(getattr(features, "high", None) or math.inf, model.sample_rate / 2)

@@ -11,8 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
-import torch
 
 from earmark.detector.bands import warn_of_lacking_bands
 from earmark.detector.stream import OnProgress, OnScores, Outputs, Stream
@@ -22,9 +20,11 @@ from earmark.formats.audio import Resampler, open_audio, probe
 from earmark.formats.channels import checked_channel
 from earmark.formats.last_bit import LastBitGate
 from earmark.formats.walk import named_recordings
-from earmark.windows import CPU_SECONDS, batch_seconds, outputs_of, seconds_that_fit
+from earmark.windows import CPU_SECONDS, batch_seconds, outputs_of, runtime_of
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from earmark.detector.detector import Detector
 
 Decoded = tuple[dict[int, np.ndarray], float]  # the samples at each rate, and the duration
@@ -120,15 +120,16 @@ def _outcomes(
     detector: Detector, paths: Sequence[Path], durations: Sequence[float], channel: int | None
 ) -> Generator[Outcome]:
     """Short files share batches. Cores get a batch each, which keeps them busier than a part of each layer."""
-    cores = torch.get_num_threads()
+    runtimes = list(map(runtime_of, detector.models))
+    cores, take_cores = runtimes[0].cores(), runtimes[0].take_cores
     # A GPU that is short of memory gets smaller batches first, and then fewer.
-    room = min(map(seconds_that_fit, detector.models))
+    room = min(runtime.seconds_that_fit() for runtime in runtimes)
     most = max(1, int(min(cores, MOST_WORKERS, room / CPU_SECONDS)))
-    batches = _batches(paths, durations, min(batch_seconds(model, most) for model in detector.models))
+    batches = _batches(paths, durations, min(batch_seconds(runtime, most) for runtime in runtimes))
     workers = max(1, min(most, sum(map(any, batches))))
     waiting: deque[Future[list[Outcome]]] = deque()
     try:
-        with ThreadPoolExecutor(workers, initializer=_take_cores, initargs=(cores // workers,)) as pool:
+        with ThreadPoolExecutor(workers, initializer=take_cores, initargs=(cores // workers,)) as pool:
             for batch in batches:
                 waiting.append(pool.submit(_run, detector, batch, channel))
                 if len(waiting) > workers:
@@ -136,12 +137,7 @@ def _outcomes(
             for future in waiting:
                 yield from future.result()
     finally:
-        torch.set_num_threads(cores)  # threads that start later would take the workers' share
-
-
-def _take_cores(count: int) -> None:
-    torch.get_num_threads()  # a thread's first use of torch would reset its count
-    torch.set_num_threads(count)
+        take_cores(cores)  # threads that start later would take the workers' share
 
 
 def _batches(paths: Sequence[Path], durations: Sequence[float], limit: float) -> list[list[Path | None]]:

@@ -1,13 +1,13 @@
 """The Detector: the one way from audio to events, for validation, tuning, `detect` and fusion alike."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-import pandas as pd
-import torch
 
 from earmark.decoding.decoder import Decoder
 from earmark.decoding.stream import DecoderStream
@@ -20,6 +20,10 @@ from earmark.errors import InputError
 from earmark.events import FrameScores, Spans
 from earmark.forest.peaks import PeakDecoder
 from earmark.windows import Model
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import torch
 
 
 class Detector(ABC):

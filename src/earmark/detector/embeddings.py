@@ -1,17 +1,21 @@
 """A network's features for audio of any length, through the same windows as its scores."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from torch import Tensor
 
 from earmark.detector.samples import regrouped
 from earmark.detector.stream import BLOCK_SECONDS
 from earmark.errors import InputError
 from earmark.formats.audio import Resampler
 from earmark.windows import Model, WindowStream
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ def embeddings_of(models: Sequence[Model], rate: int, blocks: Iterable[np.ndarra
     model, *others = models
     if others:
         raise InputError("A fusion has no embeddings of its own. Take them from one of detector.members.")
+    if hasattr(model, "runtime"):
+        raise InputError("An export gives only scores. Take embeddings from the run's own detector file.")
     if not hasattr(model, "embed"):
         raise InputError(
             "Only a network has embeddings. This detector is a forest, which learns no features."

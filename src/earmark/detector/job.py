@@ -13,7 +13,6 @@ from tqdm import tqdm
 
 from earmark.detector.batches import ScoreWriters, durations_of, events_of_files
 from earmark.detector.detector import Detector
-from earmark.detector.file import checksum
 from earmark.detector.fused import Fused
 from earmark.detector.samples import FilePath
 from earmark.detector.stream import OnScores
@@ -27,6 +26,7 @@ from earmark.formats.output import create, is_stream
 from earmark.formats.scores import score_writer
 from earmark.formats.walk import named_recordings
 from earmark.formats.writers import EventFile, event_text
+from earmark.windows import Model
 
 
 @dataclass
@@ -166,5 +166,13 @@ def _fingerprint(detector: Detector) -> str:
     if isinstance(detector, Fused):
         parts += [detector.weights.tolist(), *map(_fingerprint, detector.members)]
     else:
-        parts += [(model.settings, checksum(model.state_dict())) for model in detector.models]
+        parts += [(model.settings, _checksum(model)) for model in detector.models]
     return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def _checksum(model: Model) -> int:
+    if hasattr(model, "checksum"):  # an export's
+        return int(model.checksum)
+    from earmark.detector.file import checksum
+
+    return checksum(model.state_dict())

@@ -3,16 +3,26 @@
 from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
-import torch
 
 from earmark.errors import InputError
 from earmark.formats.audio import open_audio
 from earmark.formats.channels import Downmix
 from earmark.formats.limits import SAMPLE_RATES
 
-Samples = np.ndarray | torch.Tensor
+
+@runtime_checkable
+class Tensor(Protocol):
+    """torch's, known without importing torch."""
+
+    def is_floating_point(self) -> bool: ...
+    def float(self) -> Any: ...
+    def numpy(self, *, force: bool) -> np.ndarray: ...
+
+
+Samples = np.ndarray | Tensor
 FilePath = str | PathLike[str]
 Audio = FilePath | tuple[Samples, int]
 BLOCK = 2**20
@@ -75,7 +85,7 @@ def regrouped(blocks: Iterable[np.ndarray], size: int) -> Iterator[tuple[np.ndar
 
 
 def _array(given: Samples) -> np.ndarray:
-    if isinstance(given, torch.Tensor):  # numpy has no bfloat16
+    if not isinstance(given, np.ndarray) and isinstance(given, Tensor):  # numpy has no bfloat16
         given = (given.float() if given.is_floating_point() else given).numpy(force=True)
     samples = np.asarray(given)
     if samples.ndim not in (1, 2) or samples.dtype.kind not in "fi":

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
-import pandas as pd
 
 from earmark.detector.allocator import return_freed_memory
 from earmark.detector.samples import Samples, checked_block, regrouped
@@ -19,6 +18,8 @@ from earmark.formats.last_bit import CELL, LastBitGate
 from earmark.windows import Model, WindowStream
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from earmark.detector.detector import Detector
 
 OnScores = Callable[[np.ndarray, float], None]  # takes (frames, classes), and their end in seconds

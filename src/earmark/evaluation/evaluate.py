@@ -85,7 +85,7 @@ def evaluate(
         labels, recordings = with_audio(labels, Path(audio).expanduser())
         durations = durations or recordings.durations
     if is_detector:
-        from earmark.detector.file import load  # and without torch
+        from earmark.detector.loading import load  # and without torch
         from earmark.evaluation.detecting import detected
 
         detector = load(file, device, allow) if file else detections

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from earmark.errors import InputError
+from earmark.formats.output import is_onnx
 from earmark.metrics.scoring import Scoring
 
 PROTOCOL = "dcase2019"
@@ -12,7 +13,9 @@ CONFIG, METRICS = "config.yaml", "metrics.json"
 
 
 def names_a_detector(path: Path) -> bool:
-    """A run's folder, finished or not, or a safetensors file by its suffix or its start: a length, then JSON."""
+    """A run's folder, finished or not, an export, or a safetensors file by its suffix or its start."""
+    if is_onnx(path):
+        return True
     if path.is_dir():
         return any(path.glob("*.safetensors")) or (
             (path / CONFIG).is_file() and (path / "data.json").is_file()
@@ -20,7 +23,7 @@ def names_a_detector(path: Path) -> bool:
     if path.suffix == ".safetensors" or not path.is_file():
         return path.suffix == ".safetensors"
     with path.open("rb") as file:
-        return file.read(10)[4:] == b'\0\0\0\0{"'
+        return file.read(10)[4:] == b'\0\0\0\0{"'  # a length, then JSON
 
 
 def run_of(detector: Path) -> Path | None:

@@ -84,5 +84,7 @@ class LogMel(nn.Module):
         self.blocks = nonzero_blocks(bank)
 
     def forward(self, waveforms: Tensor) -> Tensor:
-        power = band_power(waveforms, self.window, self.hop, self.bank, self.blocks)
+        return self.decibels(band_power(waveforms, self.window, self.hop, self.bank, self.blocks))
+
+    def decibels(self, power: Tensor) -> Tensor:
         return power.clamp_(min=self.floor).log10_().mul_(10)

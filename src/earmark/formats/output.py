@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from os import PathLike
+from os.path import realpath
 from pathlib import Path, PureWindowsPath
 from typing import TextIO
 
@@ -12,9 +13,14 @@ from earmark.formats.names import AUDIO_SUFFIXES
 WORK = ".earmark"  # ends the name of the hidden folder in which an output is prepared
 
 
-def check_output(path: Path, overwrite: bool, inputs: Iterable[str | PathLike[str]] = ()) -> None:
-    """Refuse to replace a file unasked, and ever to replace a recording, a detector or one of the inputs."""
-    refuse_inputs([path], inputs)
+def check_output(
+    path: Path, overwrite: bool, inputs: Iterable[str | PathLike[str]] = (), exports: bool = False
+) -> None:
+    """Refuse to replace a file unasked, and ever to replace a recording, a detector or one of the inputs.
+
+    An ONNX file is a detector too, but one that `exports` may write anew.
+    """
+    refuse_inputs([path], inputs, exports)
     refuse_existing(path, overwrite)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file.")
@@ -25,12 +31,15 @@ def refuse_existing(path: Path, overwrite: bool) -> None:
         raise InputError(f"{path} exists already. Choose another place, or replace it with --overwrite.")
 
 
-def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[str | PathLike[str]]) -> None:
+def refuse_inputs(
+    outputs: Iterable[Path], inputs: Iterable[str | PathLike[str]], exports: bool = False
+) -> None:
     """Files are compared by their identity on the disk, which sees through links of both kinds."""
     existing = {_identity(path): path for path in outputs if path.is_file()}
     for path in existing.values():
         with path.open("rb") as file:
             is_detector = file.read(24)[8:] == b'{"__metadata__":'  # how safetensors begins
+        is_detector |= is_onnx(path) and not exports
         if is_detector or path.resolve().suffix.lower() in AUDIO_SUFFIXES:
             what = "a detector" if is_detector else "a recording"
             raise InputError(f"{path} is {what}, which no result may replace. Choose another place.")
@@ -40,6 +49,11 @@ def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[str | PathLike[str]]
                 raise InputError(
                     f"{same} is the input {source}, which no result may replace. Choose another place."
                 )
+
+
+def is_onnx(path: Path) -> bool:
+    """By its own suffix, or that of the file that it links to."""
+    return ".onnx" in (path.suffix.lower(), Path(realpath(path)).suffix.lower()) and not path.is_dir()
 
 
 def _identity(path: Path) -> tuple[int, int]:

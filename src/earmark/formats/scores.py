@@ -6,7 +6,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from earmark.errors import InputError
 from earmark.events import FRAME_RULE, FrameScores, first_bad_frame
@@ -106,6 +105,8 @@ def read_scores(folder: Path) -> dict[str, FrameScores]:
 
 
 def _read(path: Path) -> FrameScores:
+    import pandas as pd  # which writing scores does not wait for
+
     if path.stat().st_size > limits.SCORE_FILE_BYTES:
         raise InputError(f"{path}: over the limit of {limits.SCORE_FILE_BYTES:,} bytes.")
     try:

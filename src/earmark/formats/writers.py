@@ -1,5 +1,7 @@
 """Event tables as files that DCASE's tools, Audacity, Raven and other programs read."""
 
+from __future__ import annotations
+
 import csv
 import json
 import math
@@ -9,10 +11,9 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import nullcontext
 from io import StringIO
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
-import pandas as pd
 
 from earmark.errors import InputError
 from earmark.events import COLUMNS, Spans
@@ -21,6 +22,9 @@ from earmark.formats.cells import protect
 from earmark.formats.names import split_suffix
 from earmark.formats.output import check_output, create, inside, is_stream, refuse_existing
 from earmark.formats.walk import find_files
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMATS = ("desed", "audacity", "raven", "json")
 _PER_RECORDING = {"audacity": ".txt", "raven": ".Table.1.selections.txt"}
@@ -41,8 +45,8 @@ def write_events(
         raise InputError(
             "The table has tags without times, which these formats cannot hold. Drop those rows."
         )
-    recording, found = pd.factorize(events["filename"].fillna("").astype(str))
-    label, classes = pd.factorize(events["event_label"], use_na_sentinel=False)
+    recording, found = events["filename"].fillna("").astype(str).factorize()
+    label, classes = events["event_label"].factorize(use_na_sentinel=False)
     numbers = events.reindex(columns=["onset", "offset", "confidence"]).to_numpy(float, na_value=np.nan)
     spans = Spans(recording, label, *numbers.round(6).T).take(~np.isnan(numbers[:, 0]))
     spans = spans.take(spans.recording.argsort(kind="stable"))

@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from earmark.detector.detector import Detector
-from earmark.detector.file import load
+from earmark.detector.loading import load
 from earmark.detector.samples import Audio, opened, regrouped
 from earmark.detector.stream import BLOCK_SECONDS, Outputs, Reader, Stream
 from earmark.errors import InputError
