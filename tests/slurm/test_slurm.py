@@ -5,13 +5,16 @@ import os
 import shlex
 import subprocess
 import sys
+import time
 
 import pandas as pd
 import pytest
 import torch
+from builders import bursts, detector, recording
 from small_runs import small, write_folder
 
 import earmark
+from earmark.detector.file import save
 
 pytestmark = pytest.mark.skipif(not os.environ.get("EARMARK_SLURM"), reason="run by `make slurm`")
 
@@ -64,3 +67,42 @@ def test_a_sweep_runs_through_submitit_and_takes_one_more_seed(tmp_path):
     table = pd.read_csv(tmp_path / "sweep/sweep.tsv", sep="\t")
     assert (table["seed"].dropna().tolist(), set(table["status"])) == ([1, 0], {"done"})
     assert len(earmark.load(tmp_path / "sweep/fusion").members) == 2
+
+
+def test_an_array_of_shards_covers_an_archive_and_goes_on_after_it_is_cancelled(tmp_path):
+    made = detector()
+    save(made, tmp_path / "detector.safetensors")
+    long = recording(tmp_path / "archive/long0.wav", bursts(300)).path
+    for number in range(1, 12):
+        long.with_name(f"long{number}.wav").hardlink_to(long)
+        recording(long.with_name(f"short{number}.wav"), bursts(number, seed=number))
+    task = "$SLURM_ARRAY_TASK_ID"
+    line = f"{sys.executable} -m earmark detect . archive --shard {task}/2 -o parts/{task}.tsv"
+
+    def submit(*flags):
+        words = [
+            "sbatch",
+            "--parsable",
+            "--array=1-2%1",
+            "--time=10",
+            "--output=printed%a",
+            *flags,
+            "--wrap",
+            line,
+        ]
+        return subprocess.run(words, cwd=tmp_path, check=True, capture_output=True, text=True).stdout.strip()
+
+    job, journal = submit(), tmp_path / "parts/.1.tsv.earmark/journal.jsonl"
+    while not (journal.exists() and "long0.wav" in journal.read_text()):
+        assert subprocess.check_output(["squeue", "--noheader", "--jobs", job]), "the array has ended"
+        time.sleep(0.05)
+    subprocess.run(["scancel", job], check=True)
+    submit("--wait", f"--dependency=afterany:{job}")
+    assert "files were done already" in (tmp_path / "printed1").read_text()
+    order = ["filename", "onset", "event_label"]
+    found, expected = earmark.read_events(tmp_path / "parts"), made.detect(tmp_path / "archive")
+    pd.testing.assert_frame_equal(
+        *(table.sort_values(order, ignore_index=True) for table in (found, expected)),
+        atol=1e-4,
+        check_dtype=False,
+    )

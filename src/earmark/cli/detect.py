@@ -1,6 +1,7 @@
 """`earmark detect`"""
 
 import argparse
+import re
 import sys
 import warnings
 from pathlib import Path
@@ -15,6 +16,8 @@ def main(argv: list[str]) -> int:
     args = parser.parse_intermixed_args(argv)
     if args.rate is not None and args.audio != [Path(PIPE)]:
         parser.error("--rate goes with - as the only audio")
+    if args.shard and args.audio == [Path(PIPE)]:
+        parser.error("--shard splits files, not live audio")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: _say(message)
         return _detect(args)
@@ -33,9 +36,21 @@ def _parser() -> argparse.ArgumentParser:
     add("--scores", type=Path, metavar="DIR", help="also write each recording's decoded frame scores here")
     add("--raw-scores", type=Path, metavar="DIR", help="also write the network's scores before decoding here")
     add("--rate", type=int, metavar="HZ", help="the pipe holds raw mono 16-bit samples at this rate")
+    add(
+        "--shard",
+        type=_shard,
+        metavar="K/N",
+        help="do the Kth of N parts with equally much audio, counted from 1",
+    )
     add_detector_arguments(add)
     add("--overwrite", action="store_true", help="replace existing results, once the new ones are whole")
     return parser
+
+
+def _shard(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d+)/(\d+)", text)):
+        raise argparse.ArgumentTypeError(f"write it as K/N, such as 3/16, and not as {text!r}")
+    return int(match[1]), int(match[2])
 
 
 def _detect(args: argparse.Namespace) -> int:
@@ -53,12 +68,16 @@ def _detect(args: argparse.Namespace) -> int:
         detect_live(detector, *open_pipe(args.rate), args.out, on_delay=_announce, **options)
         return 0
     try:
-        result = detect_files(detector, args.audio, args.out, progress=True, on_failure=_say, **options)
+        result = detect_files(
+            detector, args.audio, args.out, shard=args.shard, progress=True, on_failure=_say, **options
+        )
     except KeyboardInterrupt:
         if args.out:
             _say("Stopped. Repeat the command to go on with the files that are left.")
         raise
     total = len(result.detected) + len(result.reused) + len(result.failed)
+    if not total:
+        _say("This shard has no files, because there are more shards than files.")
     if result.reused:
         _say(f"{len(result.reused)} of {total} files were done already.")
     if result.failed:

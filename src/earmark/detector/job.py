@@ -15,6 +15,7 @@ from earmark.detector.batches import ScoreWriters, durations_of, events_of_files
 from earmark.detector.detector import Detector
 from earmark.detector.fused import Fused
 from earmark.detector.samples import FilePath
+from earmark.detector.shards import Shard, checked_shard, names_in
 from earmark.detector.stream import OnScores
 from earmark.errors import InputError
 from earmark.formats.atomic import naming
@@ -25,7 +26,7 @@ from earmark.formats.journal import Entry
 from earmark.formats.output import create, is_stream
 from earmark.formats.scores import score_writer
 from earmark.formats.walk import named_recordings
-from earmark.formats.writers import EventFile, event_text
+from earmark.formats.writers import EventFile, event_text, wants_folder
 from earmark.windows import Model
 
 
@@ -48,6 +49,7 @@ def detect_files(
     scores: FilePath | None = None,
     raw_scores: FilePath | None = None,
     channel: int | None = None,
+    shard: Shard | None = None,
     overwrite: bool = False,
     progress: bool = False,
     on_failure: Callable[[InputError], object] | None = None,
@@ -57,6 +59,8 @@ def detect_files(
     `scores` and `raw_scores` are folders for each recording's frame scores. The results appear when all files are
     done. The same call again does only the files that are unfinished, new or changed. A file that cannot be read
     goes to `on_failure` and into the result, and the others are still done.
+
+    `shard=(K, N)` does only the Kth of N parts with about equally much audio, counted from 1.
     """
     result = JobResult()
 
@@ -67,16 +71,23 @@ def detect_files(
 
     given = [Path(audio)] if isinstance(audio, str | PathLike) else list(map(Path, audio))
     job = _fingerprint(detector), format, checked_channel(channel)
+    part = None if shard is None else checked_shard(shard)
     files = named_recordings(given, fail)
+    path = None if out is None else Path(out)
+    streamed = path is None or is_stream(path)
+    # These two follow from the whole archive, since a shard may happen to get one file.
+    in_folder = wants_folder(None if streamed else path, format, len(files))
+    alone = given == list(files.values()) and len(files) == 1
+    if part:
+        own = names_in(part, dict(zip(files, durations_of(detector, files), strict=True)))
+        files = {name: file for name, file in files.items() if name in own}
     entries = {name: Entry(name, _stamp(path)) for name, path in files.items()}
     folders = {
         kind: Path(path) for kind, path in [("scores", scores), ("raw", raw_scores)] if path is not None
     }
-    path = None if out is None else Path(out)
-    streamed = path is None or is_stream(path)
     with ExitStack() as stack:
         outputs = stack.enter_context(
-            job_outputs(job, entries, None if streamed else path, format, folders, overwrite)
+            job_outputs(job, entries, None if streamed else path, in_folder, format, folders, overwrite)
         )
         stream = None
         if streamed:
@@ -104,7 +115,7 @@ def detect_files(
         result.kept = outputs.at_stake(done) if result.failed else None
         if not result.kept:
             # One file alone leaves nothing to go on from, and a loop over files should leave no journal for each.
-            outputs.publish(done, forget=given == list(files.values()) and len(files) == 1)
+            outputs.publish(done, forget=alone)
     return result
 
 

@@ -12,7 +12,7 @@ from earmark.formats.atomic import naming
 from earmark.formats.journal import Entry, Journal
 from earmark.formats.names import split_suffix
 from earmark.formats.output import claimed, inside, refuse_existing, refuse_inputs
-from earmark.formats.writers import label_files, recording_files, wants_folder, write_file
+from earmark.formats.writers import label_files, recording_files, write_file
 
 
 class Output(NamedTuple):
@@ -79,7 +79,8 @@ class JobOutputs:
         journal, moving = self.journal, []
         for output in self.all:
             entries = [done[name] for name in output.names if name in done]
-            if entries and not journal.holds(output.path, output.path, entries):
+            # A shard without recordings still leaves its table, as a sign that it has run.
+            if (entries or not output.names) and not journal.holds(output.path, output.path, entries):
                 if not journal.holds(output.path, output.staged, entries):
                     self._stage(output, entries)
                 if journal.held(output.path, output.path) is None:  # it may have appeared during the job
@@ -94,14 +95,14 @@ class JobOutputs:
             output.staged.replace(output.path)
         if forget and {entry.name for entry in journal.entries} == set(done):
             journal.remove()
-        elif done:
+        elif done or moving:
             journal.end()
         for folder in self.staging.values():
             shutil.rmtree(folder, ignore_errors=True)
 
     def _stage(self, output: Output, entries: list[Entry]) -> None:
         with naming(output.path):
-            write_file(output.staged, self.format, self.journal.events(entries))
+            write_file(output.staged, self.format, self.journal.events(entries) if entries else ())
             if output is self.table:  # so that not even a power cut leaves half of it in the old one's place
                 with output.staged.open("ab") as file:
                     os.fsync(file.fileno())
@@ -113,12 +114,15 @@ def job_outputs(
     job: object,
     recordings: Mapping[str, Entry],
     out: Path | None,
+    in_folder: bool,
     format: str,
     scores: Mapping[str, Path],
     overwrite: bool,
 ) -> Iterator[JobOutputs]:
-    """Claim the outputs, and take up what the same job has left there. `scores` has a folder for each kind."""
-    in_folder = wants_folder(out, format, len(recordings))
+    """Claim the outputs, and take up what the same job has left there. `scores` has a folder for each kind.
+
+    With `in_folder`, `out` is a folder that gets a file for each recording.
+    """
     if out and not in_folder and out.is_dir():
         raise InputError(f"{out} is a folder, but the {format} format is one file. Name that file.")
     if out and not in_folder and out.resolve() in [folder.resolve() for folder in scores.values()]:
