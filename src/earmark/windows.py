@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 CPU_SECONDS = 80  # of audio in a batch. More would only leave the processor's cache.
 GPU_SECONDS = 640
+CONTEXT = 0.5  # of a window: the least that provisional outputs come from, once there is so much audio
 
 
 class Model(Protocol):
@@ -85,7 +86,9 @@ class WindowStream:
     """
 
     def __init__(self, model: Model) -> None:
-        self.model = model
+        self.model, self.window = model, model.window
+        self.done = 0  # the frames that were returned
+        self.past = np.empty(0, np.float32)  # the audio before `blocks`
         self.blocks: list[np.ndarray] = []
         self.samples = 0
         self.tail: np.ndarray | None = None
@@ -94,7 +97,7 @@ class WindowStream:
 
     def push(self, block: np.ndarray, last: bool) -> np.ndarray | None:
         model = self.model
-        length, stride = model.window * model.hop, model.window - model.overlap
+        length, stride = self.window * model.hop, self.window - model.overlap
         self.blocks.append(block)
         self.samples += len(block)
         if self.samples <= length and not last:
@@ -103,17 +106,36 @@ class WindowStream:
         starts = range(0, len(audio) - length, stride * model.hop)
         rest = audio[len(starts) * starts.step :]
         self.blocks, self.samples = [rest], len(rest)
+        self.done += len(starts) * stride
+        self.past = audio[: len(starts) * starts.step][-length:]
         windows = [audio[start : start + length] for start in starts]
         if last:
             windows.append(rest if len(rest) else np.zeros(1, np.float32))
         merged = []
         for index, outputs in enumerate(_run(model, windows)):
-            if self.tail is not None:
-                outputs[: model.overlap] = self.tail + self.fade * (outputs[: model.overlap] - self.tail)
+            self._fade_in(outputs)
             if index < len(starts):
                 outputs, self.tail = outputs[:stride], outputs[stride:]
             merged.append(outputs)
         return np.concatenate(merged)
+
+    @property
+    def frames(self) -> int:
+        """The whole frames in all the audio so far."""
+        return self.done + self.samples // self.model.hop
+
+    def provisional(self) -> np.ndarray | None:
+        """The outputs of those that `push` has not returned, from a window that ends with the last of them."""
+        if not (frames := self.frames - self.done):
+            return None
+        audio = np.concatenate([self.past, *self.blocks])[: len(self.past) + frames * self.model.hop]
+        (outputs,) = _run(self.model, [audio[-max(frames, int(CONTEXT * self.window)) * self.model.hop :]])
+        return self._fade_in(outputs[-frames:])
+
+    def _fade_in(self, outputs: np.ndarray) -> np.ndarray:
+        if self.tail is not None:
+            outputs[: len(self.tail)] = self.tail + self.fade * (outputs[: len(self.tail)] - self.tail)
+        return outputs
 
 
 def outputs_of(model: Model, recordings: Iterable[np.ndarray]) -> Iterator[np.ndarray]:

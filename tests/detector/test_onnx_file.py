@@ -169,3 +169,8 @@ def test_what_an_export_cannot_do_is_named(file):
         earmark.load(file, "cuda")
     with pytest.raises(earmark.InputError, match="only scores"):
         earmark.load(file).members[1].embeddings((bursts(1), RATE))
+
+
+def test_a_stream_with_a_latency_gives_torchs_events(made, file):
+    streams = (own.stream(RATE, latency=1) for own in (earmark.load(file), made))
+    assert_same(*(pd.concat([stream.push(bursts(6)), stream.finish()]) for stream in streams))

@@ -131,3 +131,15 @@ def test_files_with_such_channels_can_be_named(tmp_path):
     )
     assert channel_problem(path, channel=1) is None
     assert np.std((read_audio(path, RATE) - SOUND)[2 * RATE :]) < 1e-4
+
+
+def test_without_waiting_every_sample_comes_at_once_and_a_step_counts_from_the_next():
+    rate, sound = 8000, np.random.default_rng(0).normal(0, 0.1, 20_000).astype(np.float32)
+    blocks, downmix = (
+        np.split(np.stack([sound, -sound], 1), [7, 4000, 4050, 13_000]),
+        Downmix(rate, waits=False),
+    )
+    mixed = [downmix.push(block) for block in blocks]
+    assert list(map(len, mixed)) == list(map(len, blocks)) and not len(downmix.rest()) and not downmix.lag
+    gain = np.concatenate([np.zeros(4000), np.linspace(0, 1, 125), np.ones(15_875)])
+    np.testing.assert_allclose(np.concatenate(mixed), gain * sound, atol=1e-6)

@@ -14,8 +14,11 @@ PIPE = "-"
 def main(argv: list[str]) -> int:
     parser = _parser()
     args = parser.parse_intermixed_args(argv)
-    if args.rate is not None and args.audio != [Path(PIPE)]:
-        parser.error("--rate goes with - as the only audio")
+    for option in "rate", "latency":
+        if getattr(args, option) is not None and args.audio != [Path(PIPE)]:
+            parser.error(f"--{option} goes with - as the only audio")
+    if args.onsets and args.latency is None:
+        parser.error("--onsets goes with --latency")
     if args.shard and args.audio == [Path(PIPE)]:
         parser.error("--shard splits files, not live audio")
     with warnings.catch_warnings():
@@ -36,6 +39,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--scores", type=Path, metavar="DIR", help="also write each recording's decoded frame scores here")
     add("--raw-scores", type=Path, metavar="DIR", help="also write the network's scores before decoding here")
     add("--rate", type=int, metavar="HZ", help="the pipe holds raw mono 16-bit samples at this rate")
+    add("--latency", type=float, metavar="SECONDS", help="write each live event within this time of its end")
+    add(
+        "--onsets",
+        action="store_true",
+        help="with --latency, also name each event on standard error as it begins",
+    )
     add(
         "--shard",
         type=_shard,
@@ -65,6 +74,7 @@ def _detect(args: argparse.Namespace) -> int:
         from earmark.detector.live import detect_live
         from earmark.formats.pipe import open_pipe
 
+        options |= {"latency": args.latency, "on_onset": _announce_onset if args.onsets else None}
         detect_live(detector, *open_pipe(args.rate), args.out, on_delay=_announce, **options)
         return 0
     try:
@@ -96,5 +106,9 @@ def _say(message: object) -> None:
     tqdm.write(f"earmark detect: {message}", sys.stderr)
 
 
+def _announce_onset(label: str, onset: float) -> None:
+    print(f"onset\t{onset:.6f}\t{label}", file=sys.stderr, flush=True)
+
+
 def _announce(delay: float) -> None:
-    print(f"Listening. Each event comes within {delay:.1f} s of its end.", file=sys.stderr)
+    print(f"Listening. Each event comes within {round(delay, 2):g} s of its end.", file=sys.stderr)

@@ -45,5 +45,9 @@ class Decoder(Settings):
         """The frames after an event's offset until its runs are settled, if the curves then stay low."""
         return 1
 
+    def provisional(self, runs: Runs, now: int, hop: float) -> Spans:
+        """The events in live audio that has come as far as frame `now`. One that still sounds must end there."""
+        return self.spans(runs, hop)
+
     def decode(self, outputs: np.ndarray, hop: float) -> Spans:
         return self.spans(Runs.over(self.curves(outputs, hop), self.thresholds()), hop)

@@ -1,5 +1,8 @@
 """Decoding in flat memory."""
 
+from copy import copy
+from typing import Self
+
 import numpy as np
 
 from earmark.decoding.decoder import Decoder
@@ -18,6 +21,13 @@ class DecoderStream:
         self.first = 0  # the frame at which `held` starts
         self.done = 0
         self.runs: list[Runs] = []
+        self.is_provisional = False
+
+    def provisional(self) -> Self:
+        """A copy that can be ended early, while this one goes on."""
+        other = copy(self)
+        other.held, other.runs, other.is_provisional = [*self.held], [*self.runs], True
+        return other
 
     def push(self, outputs: np.ndarray | None, last: bool) -> np.ndarray:
         """The next frame scores, (frames, classes), if they were asked for."""
@@ -41,6 +51,8 @@ class DecoderStream:
         if not self.runs:
             return Spans.join([])
         runs = self.runs[0] if len(self.runs) == 1 else Runs.join(self.runs)
+        if self.is_provisional:
+            return self.decoder.provisional(runs, self.done, self.hop)
         if not last:
             settled = self.decoder.settled(runs, self.done, self.hop)
             runs, self.runs = runs.take(settled), [runs.take(~settled)]

@@ -14,7 +14,8 @@ from earmark.decoding.stream import DecoderStream
 from earmark.detector.bands import Bands, warn_of_lacking_bands
 from earmark.detector.batches import table_of_files
 from earmark.detector.embeddings import Embeddings, embeddings_of
-from earmark.detector.samples import Audio, FilePath, checked_rate, opened, paths_in
+from earmark.detector.latency import OnOnset, live_stream
+from earmark.detector.samples import Audio, FilePath, opened, paths_in
 from earmark.detector.stream import NO_SPANS, OnProgress, OnScores, Outputs, Reader, Stream, within
 from earmark.errors import InputError
 from earmark.events import FrameScores, Spans
@@ -79,10 +80,21 @@ class Detector(ABC):
         name = "audio" if isinstance(audio, tuple) else Path(audio).name  # type: ignore[arg-type]
         return Stream(self, rate, name, on_scores).run(blocks, on_progress).table([name], self.classes)
 
-    def stream(self, sample_rate: int, name: str = "stream", *, channel: int | None = None) -> Stream:
-        """Detect in live audio. The events are those that `detect` would find in the whole of it."""
-        warn_of_lacking_bands(self, rate := checked_rate(sample_rate))
-        return Stream(self, rate, name, channel=channel)
+    def stream(
+        self,
+        sample_rate: int,
+        name: str = "stream",
+        *,
+        channel: int | None = None,
+        latency: float | None = None,
+        on_onset: OnOnset | None = None,
+    ) -> Stream:
+        """Detect in live audio. The events are those that `detect` would find in the whole of it.
+
+        With `latency`, each comes within so many seconds of its end instead, decided on the audio that there is by
+        then. The stream's `sounding` has those that are under way, and `on_onset` gets each one's class and onset.
+        """
+        return live_stream(self, sample_rate, name, (None, None), channel, latency, on_onset)
 
     def scores(self, audio: Audio, *, raw: bool = False, channel: int | None = None) -> FrameScores:
         """One recording's frame scores as the decoder thresholds them, or with `raw` as the network gives them.
@@ -147,6 +159,9 @@ class _SingleReader:
 
     def spans(self, last: bool) -> Spans:
         return self.stream.spans(last)
+
+    def provisional(self) -> Reader:
+        return _SingleReader(self.model, self.stream.provisional())
 
 
 class _RawReader:

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from copy import copy
+from typing import cast
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from earmark.decoding.decoder import Decoder
 from earmark.decoding.stream import DecoderStream
 from earmark.detector.bands import Bands
 from earmark.detector.detector import Detector, decoding_lag
-from earmark.detector.stream import Outputs, Reader
+from earmark.detector.stream import LiveReader, Outputs, Reader
 from earmark.events import Spans
 
 
@@ -116,3 +118,13 @@ class _FusedReader:
             spans = reader.spans(last)
             kept.append(spans._replace(label=places[spans.label]).take(weights[places[spans.label]] > 0))
         return Spans.join(kept)
+
+    def provisional(self) -> Reader:
+        other = copy(self)
+        other.readers = [cast(LiveReader, reader).provisional() for reader in self.readers]
+        other.stream, other.held, other.first = (
+            self.stream and self.stream.provisional(),
+            [*self.held],
+            [*self.first],
+        )
+        return other

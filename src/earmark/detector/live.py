@@ -8,11 +8,11 @@ from typing import TextIO
 
 import numpy as np
 
-from earmark.detector.bands import warn_of_lacking_bands
 from earmark.detector.detector import Detector
 from earmark.detector.job import score_writers
-from earmark.detector.samples import checked_block, checked_rate
-from earmark.detector.stream import NO_SPANS, Stream
+from earmark.detector.latency import OnOnset, live_stream
+from earmark.detector.samples import checked_block
+from earmark.detector.stream import NO_SPANS
 from earmark.errors import InputError
 from earmark.events import Spans
 from earmark.formats.atomic import naming
@@ -33,10 +33,15 @@ def detect_live(
     raw_scores: Path | None = None,
     channel: int | None = None,
     overwrite: bool = False,
+    latency: float | None = None,
+    on_onset: OnOnset | None = None,
     on_delay: Callable[[float], object] = lambda delay: None,
 ) -> None:
     """Write events until the blocks end or Ctrl-C is pressed. `on_delay` gets the stream's delay when it grows."""
-    warn_of_lacking_bands(detector, rate := checked_rate(sample_rate))
+    if latency is not None and format == "raven":
+        raise InputError(
+            "Raven's table is written at the end, so it can meet no latency. Choose another format."
+        )
     if wants_folder(out, format, 1) and out:
         (out,) = recording_files(out, format, [NAME])
     if scores and raw_scores and scores.resolve() == raw_scores.resolve():
@@ -47,7 +52,8 @@ def detect_live(
         for folder in filter(None, [scores, raw_scores]):
             stack.enter_context(claimed(folder, is_folder=True))
         writers = stack.enter_context(score_writers(detector, NAME, scores, raw_scores, overwrite))
-        stream, held, delay = Stream(detector, rate, NAME, *writers, channel), NO_SPANS, 0.0
+        stream = live_stream(detector, sample_rate, NAME, writers, channel, latency, on_onset)
+        held, delay = NO_SPANS, 0.0
         events = EventFile(stack.enter_context(_growing(out, overwrite)), format)
         try:
             with suppress(KeyboardInterrupt):  # how a live recording ends

@@ -40,6 +40,13 @@ class Reader(Protocol):
         """The events that have become final since the last call."""
 
 
+class LiveReader(Reader, Protocol):
+    """That of a detector with models. Those that only replay or trace another's results need not be one."""
+
+    def provisional(self) -> Reader:
+        """A copy to be ended early, while this one goes on. Its events include those that still sound."""
+
+
 class Stream:
     """Takes blocks of any size, and returns each event at most `delay` seconds of audio after its offset."""
 
@@ -65,8 +72,13 @@ class Stream:
     @property
     def delay(self) -> float:
         """What the windows, the decoder, resampling and the mixing of channels can hold back together."""
+        return self.detector.lag(events=True) + self.input_lag
+
+    @property
+    def input_lag(self) -> float:
+        """The most seconds by which the audio that the models get trails the audio that was pushed."""
         resampling = max(resampling_lag(self.sample_rate, rate) for rate in self._resamplers)
-        return self.detector.lag(events=True) + resampling + self.downmix.lag + (CELL if self._gate else 0)
+        return resampling + self.downmix.lag + (CELL if self._gate else 0)
 
     def push(self, samples: Samples) -> pd.DataFrame:
         """The events that this block, mono or (samples, channels), has made final."""
@@ -93,8 +105,7 @@ class Stream:
 
     def advance(self, block: np.ndarray, last: bool) -> Spans:
         """The events that a block of mono float32 has made final."""
-        if self._finished:
-            raise InputError("This stream has finished. Start another with detector.stream().")
+        self._require_open()
         if self._samples % (period := TIDY_SECONDS * self.sample_rate) + len(block) >= period:
             return_freed_memory()
         self._samples, self._finished = self._samples + len(block), last
@@ -107,6 +118,10 @@ class Stream:
         if self._raw:
             self._raw.push(outputs, seconds, last)
         return within(self._decoding.push(outputs, seconds, last), seconds)
+
+    def _require_open(self) -> None:
+        if self._finished:
+            raise InputError("This stream has finished. Start another with detector.stream().")
 
 
 class _Following:

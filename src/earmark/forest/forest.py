@@ -82,6 +82,11 @@ class Forest(nn.Module):
         self.register_load_state_dict_post_hook(Forest.ready)
         self.margin, self.overlap, self.window = windows(self.cepstra, 0)
 
+    @property
+    def shortest_window(self) -> int:
+        """For a stream that runs its last window again and again. The margins make any length give the same votes."""
+        return min(self.window, 3 * self.margin)
+
     def trees(self, label: int) -> Trees:
         """Views of one class's tensors."""
         return Trees(self.tests[label], self.share[label], self.mean[label], self.variance[label])

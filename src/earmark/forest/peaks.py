@@ -80,6 +80,13 @@ class PeakDecoder(Decoder):
     def spans(self, runs: Runs, hop: float) -> Spans:
         return pair(runs, hop, np.array(self.longest)[runs.channel // 2])
 
+    def provisional(self, runs: Runs, now: int, hop: float) -> Spans:
+        """An onset whose offset has not come yet gets one in the last frame."""
+        ones = np.ones(len(self.beta), int)
+        ends = Runs(2 * np.arange(len(ones)) + 1, (now - 1) * ones, now * ones, ones, (now - 1) * ones)
+        joined = Runs(*map(np.concatenate, zip(runs, ends, strict=True)))
+        return self.spans(joined.take(joined.channel.argsort(kind="stable")), hop)
+
     def settled(self, runs: Runs, now: int, hop: float) -> np.ndarray:
         """All up to each class's last offset, unless an onset's run from before it is open and may peak later."""
         label, is_offset = np.divmod(runs.channel, 2)

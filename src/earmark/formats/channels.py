@@ -31,11 +31,15 @@ def checked_channel(channel: int | None) -> int | None:
 class Downmix:
     """Takes consecutive blocks, (samples,) or (samples, channels), and returns mono float32.
 
-    `channel` counts from 1 and chooses one channel. `source` names the audio in errors.
+    `channel` counts from 1 and chooses one channel. `source` names the audio in errors. Without `waits`, no sample
+    is held back, and what a step shows counts only from the next one.
     """
 
-    def __init__(self, rate: int, channel: int | None = None, source: object = "The audio") -> None:
+    def __init__(
+        self, rate: int, channel: int | None = None, source: object = "The audio", waits: bool = True
+    ) -> None:
         self.rate, self.channel, self.source = rate, checked_channel(channel), source
+        self.waits = waits
         self.step = max(round(STEP_SECONDS * rate), POINTS)
         self.channels: int | None = None
         self.inverted: set[int] = set()  # the channels, from 1, that were ever inverted
@@ -44,11 +48,12 @@ class Downmix:
         self._waiting: list[np.ndarray] = []  # steps that are examined but not mixed
         self._weights: list[float] = []
         self._count = 0
+        self._before: list[float] = []  # without waiting: the weights of the step before
 
     @property
     def lag(self) -> float:
         """The most seconds that it holds back from now on."""
-        if self.channel or self.channels == 1:
+        if self.channel or self.channels == 1 or not self.waits:
             return 0
         return self.step / self.rate * (PATIENCE_STEPS if self._waiting else 1)
 
@@ -74,11 +79,23 @@ class Downmix:
         self.expect(block.shape[1])
         if self.channel or self.channels == 1:
             return [_floats(block[:, (self.channel or 1) - 1])]
+        if not self.waits:
+            return self._at_once(block)
         return [piece for step in self._whole_steps(block) for piece in self._take(step, last=False)]
+
+    def _at_once(self, block: np.ndarray) -> list[np.ndarray]:
+        mixed = []
+        for piece in np.split(block, range(self.step - self._count, len(block), self.step)):
+            self._weights = self._weights or [1.0] * block.shape[1]
+            mixed.append(self._faded(piece, self._before or self._weights, self._count))
+            for step in self._whole_steps(piece):
+                self._examine(step)
+                self._before, self._weights = self._weights, self._chosen()
+        return mixed
 
     def rest(self) -> np.ndarray:
         """What is still held back at the end of the audio."""
-        rest, self._rest = self._rest, []
+        rest, self._rest = self._rest if self.waits else [], []
         mixed = self._take(_joined(rest), last=True) if rest else self._release() if self._waiting else []
         return np.concatenate([_NOTHING, *mixed])
 
@@ -98,7 +115,7 @@ class Downmix:
             self._rest.append(block.copy())
             self._count += len(block)
 
-    def _take(self, step: np.ndarray, last: bool) -> list[np.ndarray]:
+    def _examine(self, step: np.ndarray) -> None:
         # Skipping samples keeps correlations. Differences lose offsets and drift, which correlate by chance.
         points = _floats(step[:: len(step) // POINTS | 1].T)
         changes = points[:, 1:] - points[:, :-1]
@@ -107,6 +124,9 @@ class Downmix:
             self._polarity.update(covariance, count)
             if len(step) == self.step:
                 self._noise.update(step, covariance.diagonal())
+
+    def _take(self, step: np.ndarray, last: bool) -> list[np.ndarray]:
+        self._examine(step)
         # Only the start can wait, so that a stream's delay never grows once it has given samples.
         if (
             self._noise.undecided
@@ -120,15 +140,25 @@ class Downmix:
         return self._release()
 
     def _release(self) -> list[np.ndarray]:
-        weights, before = (self._polarity.signs * self._noise.usable).tolist(), self._weights
-        mixed = [_mean(step, weights) for step in self._waiting]
-        if weights != before:
-            self.inverted.update(n for n, weight in enumerate(weights, 1) if weight < 0)
-            self.noisy.update(n for n, weight in enumerate(weights, 1) if weight == 0)
-            if before:  # a sudden change would be a click
-                old = _mean(self._waiting[0][: self.step // 32], before)
-                mixed[0][: len(old)] += (old - mixed[0][: len(old)]) * np.linspace(1, 0, len(old))
-        self._weights, self._waiting = weights, []
+        before, self._weights = self._weights, self._chosen()
+        (first, *others), self._waiting = self._waiting, []
+        return [
+            self._faded(first, before or self._weights, 0),
+            *(_mean(step, self._weights) for step in others),
+        ]
+
+    def _chosen(self) -> list[float]:
+        weights: list[float] = (self._polarity.signs * self._noise.usable).tolist()
+        self.inverted.update(n for n, weight in enumerate(weights, 1) if weight < 0)
+        self.noisy.update(n for n, weight in enumerate(weights, 1) if weight == 0)
+        return weights
+
+    def _faded(self, piece: np.ndarray, before: list[float], start: int) -> np.ndarray:
+        """Mix a step from its sample `start` on. A sudden change from the weights before it would be a click."""
+        mixed = _mean(piece, self._weights)
+        if before != self._weights:
+            fade = np.linspace(1, 0, self.step // 32)[start : start + len(piece)]
+            mixed[: len(fade)] += (_mean(piece[: len(fade)], before) - mixed[: len(fade)]) * fade
         return mixed
 
 
