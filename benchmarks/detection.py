@@ -1,7 +1,7 @@
-"""Time detection with each kind of model: start-up, folders, long recordings and streams.
+"""Time detection with each kind of model: start-up, folders, long recordings, streams and ONNX.
 
-Each row stands beside plain_detection.py with the same weights. `earmark.load` stands beside unpickling the
-same detector. A PART may also be the folder of a run.
+Each row stands beside plain_detection.py with the same weights, and an export beside the same detector in torch.
+A PART may also be the folder of a run.
 """
 
 import sys
@@ -14,13 +14,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import plain_detection as plain
 import soundfile
-import torch
 from timing import EARMARK, arguments, command, run_parts, script, show, timed
 from workshop import DETECTORS, FEWER, MINUTES, SAMPLE_RATE, SECONDS, corpus, detector, recording
 
 import earmark
 from earmark.cli.main import run
 from earmark.detector.detector import Detector
+from earmark.detector.export import export
 
 
 def start_up(name: str, folder: Path) -> None:
@@ -31,18 +31,14 @@ def start_up(name: str, folder: Path) -> None:
     }
     whole = command(*EARMARK, "detect", folder, clip, repeats=1)
     show(f"{name}: earmark detect, whole process, one clip", whole, peers)
-    loading = timed(partial(earmark.load, folder, "cpu"))
-    with TemporaryDirectory() as scratch:
-        torch.save(loading.result, pickled := Path(scratch, "detector.pt"))
-        peers = {"torch.load": timed(partial(torch.load, pickled, weights_only=False))}
-    show(f"{name}: earmark.load", loading, peers)
+
+
+def detect(stored: Path, audio: Path) -> None:
+    with redirect_stdout(StringIO()), redirect_stderr(StringIO()) as errors:
+        assert run(["detect", str(stored), str(audio), "--device", "cpu"]) == 0, errors.getvalue()
 
 
 def folders(name: str, folder: Path) -> None:
-    def ours(audio: Path) -> None:
-        with redirect_stdout(StringIO()), redirect_stderr(StringIO()) as errors:
-            assert run(["detect", str(folder), str(audio)]) == 0, errors.getvalue()
-
     def theirs(audio: Path) -> None:
         plain.detect(earmark.load(folder, "cpu"), audio.glob("*.wav"))
 
@@ -50,7 +46,7 @@ def folders(name: str, folder: Path) -> None:
         audio = corpus(clips) / "validation"
         peers = {"plain": timed(partial(theirs, audio), 2)}
         what = f"{name}: earmark detect on a folder"
-        show(what, timed(partial(ours, audio), 2), peers, clips * SECONDS, size=f"{clips} clips")
+        show(what, timed(partial(detect, folder, audio), 2), peers, clips * SECONDS, size=f"{clips} clips")
 
 
 def recordings(name: str, loaded: Detector) -> None:
@@ -65,8 +61,8 @@ def recordings(name: str, loaded: Detector) -> None:
 
 
 def streams(name: str, loaded: Detector) -> None:
-    def ours(blocks: list[np.ndarray]) -> None:
-        stream = loaded.stream(SAMPLE_RATE)
+    def ours(blocks: list[np.ndarray], latency: float | None = None) -> None:
+        stream = loaded.stream(SAMPLE_RATE, latency=latency)
         for block in blocks:
             stream.push(block)
         stream.finish()
@@ -79,6 +75,26 @@ def streams(name: str, loaded: Detector) -> None:
         blocks = np.split(soundfile.read(recording(minutes), dtype="float32")[0], 600 * minutes)
         what, peers = f"{name}: a stream of 0.1 s blocks", {"plain": timed(partial(theirs, blocks), 1)}
         show(what, timed(partial(ours, blocks), 1), peers, 60 * minutes, size=f"{minutes} minutes")
+    first = blocks[: 600 * MINUTES[0]]
+    show(
+        f"{name}: the same with a latency of 1 s", timed(partial(ours, first, 1.0), 0), audio=60 * MINUTES[0]
+    )
+
+
+def exported(name: str, folder: Path, loaded: Detector) -> None:
+    if any(model.settings.kind != "network" for model in loaded.models):
+        return
+    with TemporaryDirectory() as scratch:
+        export(loaded, file := Path(scratch, "model.onnx"))
+        audio = corpus(FEWER[1]) / "validation"
+        for what, given in ("one clip", audio / "0.wav"), (f"{MINUTES[1]} minutes", recording(MINUTES[1])):
+            ours, peer = (
+                command(*EARMARK, "detect", own, given, "--device", "cpu", repeats=1)
+                for own in (file, folder)
+            )
+            show(f"{name}: ONNX, whole process, {what}", ours, {"torch": peer})
+        ours, peer = (timed(partial(detect, own, audio), 2) for own in (file, folder))
+        show(f"{name}: ONNX, a folder of {FEWER[1]} clips", ours, {"torch": peer}, FEWER[1] * SECONDS)
 
 
 def part(name: str, hours: int | None) -> None:
@@ -92,6 +108,7 @@ def part(name: str, hours: int | None) -> None:
     folders(name, folder)
     recordings(name, loaded := earmark.load(folder, "cpu"))
     streams(name, loaded)
+    exported(name, folder, loaded)
 
 
 def main() -> None:

@@ -96,12 +96,17 @@ class WindowStream:
         self.fade = ramp.clip(0, 1).astype(np.float32)[:, None, None]
 
     def push(self, block: np.ndarray, last: bool) -> np.ndarray | None:
+        windows = self.cut(block, last)
+        return self.merged(list(_run(self.model, windows)), last) if windows else None
+
+    def cut(self, block: np.ndarray, last: bool) -> list[np.ndarray]:
+        """The windows that this block completes. Their outputs must go to `merged` before the next block comes."""
         model = self.model
         length, stride = self.window * model.hop, self.window - model.overlap
         self.blocks.append(block)
         self.samples += len(block)
         if self.samples <= length and not last:
-            return None
+            return []
         audio = np.concatenate(self.blocks) if len(self.blocks) > 1 else block
         starts = range(0, len(audio) - length, stride * model.hop)
         rest = audio[len(starts) * starts.step :]
@@ -111,10 +116,13 @@ class WindowStream:
         windows = [audio[start : start + length] for start in starts]
         if last:
             windows.append(rest if len(rest) else np.zeros(1, np.float32))
-        merged = []
-        for index, outputs in enumerate(_run(model, windows)):
+        return windows
+
+    def merged(self, each: list[np.ndarray], last: bool) -> np.ndarray:
+        stride, merged = self.window - self.model.overlap, []
+        for number, outputs in enumerate(each, 1):
             self._fade_in(outputs)
-            if index < len(starts):
+            if number < len(each) or not last:
                 outputs, self.tail = outputs[:stride], outputs[stride:]
             merged.append(outputs)
         return np.concatenate(merged)
@@ -139,9 +147,28 @@ class WindowStream:
 
 
 def outputs_of(model: Model, recordings: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    """The outputs for each whole recording. Those that fit one window share batches."""
-    for fits, group in groupby(recordings, lambda audio: 0 < len(audio) <= model.window * model.hop):
-        if fits:
-            yield from _run(model, group)
-        else:
-            yield from (WindowStream(model).push(audio, last=True) for audio in group)  # type: ignore[misc]
+    """The outputs for each whole recording. Neighbours' windows of one length share batches."""
+    samples = batch_seconds(runtime_of(model)) * model.sample_rate
+    for group in _groups(recordings, samples):
+        streams = [WindowStream(model) for _ in group]
+        cuts = [stream.cut(audio, last=True) for stream, audio in zip(streams, group, strict=True)]
+        windows = [window for cut in cuts for window in cut]
+        order = sorted(range(len(windows)), key=lambda number: len(windows[number]))
+        outputs = dict(zip(order, _run(model, (windows[number] for number in order)), strict=True))
+        in_turn = (outputs[number] for number in range(len(windows)))
+        for stream, cut in zip(streams, cuts, strict=True):
+            yield stream.merged(list(islice(in_turn, len(cut))), last=True)
+
+
+def _groups(recordings: Iterable[np.ndarray], samples: int) -> Iterator[list[np.ndarray]]:
+    """Neighbours with at most so many samples together, or one that has more."""
+    group: list[np.ndarray] = []
+    total = 0
+    for audio in recordings:
+        if group and total + len(audio) > samples:
+            yield group
+            group, total = [], 0
+        group.append(audio)
+        total += len(audio)
+    if group:
+        yield group

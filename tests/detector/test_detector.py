@@ -50,6 +50,16 @@ def test_windows_cover_every_frame_once_and_drop_their_margins(samples):
     np.testing.assert_allclose(merged[4:-4], expected[4:-4], atol=1e-6)
 
 
+def test_recordings_of_several_windows_share_batches_and_keep_their_own_outputs():
+    model, batches = Loudness(), []
+    sounds = [bursts(seconds, seed) for seed, seconds in enumerate([1.5, 0.3, 1.5, 2.9, 0.3])]
+    expected = [model(torch.from_numpy(sound)[None])[0].numpy() for sound in sounds]
+    model.register_forward_pre_hook(lambda _, given: batches.append(len(given[0])))
+    for found, own in zip(outputs_of(model, sounds), expected, strict=True):
+        np.testing.assert_allclose(found, own, atol=1e-6)
+    assert sorted(batches) == [1, 2, 2, 5]
+
+
 def test_events_across_window_edges_come_out_once():
     sound, spans = np.zeros(200 * RATE, np.float32), [(0.7, 1.1), (1.5, 1.52), (30, 140), (199.5, 200)]
     for onset, offset in spans:
