@@ -12,7 +12,7 @@ import earmark
 from earmark.cli.main import run
 from earmark.detector.file import save
 from earmark.features.log_mel import LogMel, LogMelSettings
-from earmark.features.matrix_spectrum import MatrixBandPower, outer_size
+from earmark.features.matrix_spectrum import MatrixBandPower, radices_of
 from earmark.formats.audio import read_audio
 
 
@@ -61,12 +61,12 @@ def test_the_matrices_give_the_band_power_of_numpys_fft(window, hop, spacing):
     padded = np.pad(sound.astype(float), ((length - made.hop) // 2, length))
     framed = np.lib.stride_tricks.sliding_window_view(padded, length)[: len(sound) : made.hop]
     expected = np.abs(np.fft.rfft(framed * made.window.numpy())) ** 2 @ made.bank.numpy()
-    power = MatrixBandPower(made.window, made.hop, made.bank, outer_size(length))
+    power = MatrixBandPower(made.window, made.hop, made.bank, radices_of(length))
     np.testing.assert_allclose(power(torch.from_numpy(sound)[None])[0], expected, rtol=2e-3)
 
 
 def test_a_length_with_a_large_prime_factor_gets_no_matrices():
-    assert outer_size(2 * 16_381) is None
+    assert radices_of(2 * 16_381) is None
 
 
 def test_a_forest_is_refused_even_in_a_fusion(tmp_path, capsys):

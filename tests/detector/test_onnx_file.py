@@ -150,9 +150,9 @@ def test_a_job_is_reused_only_for_the_same_export_which_it_never_replaces(file, 
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda data: data[: len(data) // 2], "is damaged"),
+        (lambda data: data[9:], "is damaged"),
         (lambda data: b"", "is damaged"),
-        (lambda data: data.replace(b"\x07earmark", b"\x07unknown"), "Write it again"),
+        (lambda data: data.replace(b"\x07earmark", b"\x07unknown"), "describes no detector"),
         (lambda data: data.replace(b'"hop":256', b'"hop":999'), "does not give the scores"),
         (lambda data: data.replace(b'"overlap":15', b'"overlap":99'), "overlap"),
         (lambda data: re.sub(rb'"format":\d', b'"format":9', data), "later Earmark"),

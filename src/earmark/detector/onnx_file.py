@@ -85,6 +85,10 @@ def load(file: Path) -> Detector:
     if not file.is_file():
         raise InputError(f"{file} does not exist. Name a file that `earmark export` wrote.")
     stored, options = file.read_bytes(), onnxruntime.SessionOptions()
+    if _field(1, KEY.encode()) not in stored:  # StringStringEntryProto.key
+        raise InputError(
+            f"{file} describes no detector: it is damaged, or Earmark 0.2 or another program wrote it. {REMEDY}"
+        )
     options.intra_op_num_threads, options.log_severity_level = _cores(), 4  # errors are raised as well
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # a live stream mostly waits
     options.enable_mem_pattern = False  # it would keep a plan for every length of audio
@@ -113,10 +117,12 @@ def _with_output(model: bytes, name: str) -> bytes:
 
     Protobuf merges messages that follow each other, so it is enough to append `{graph: {output: {name}}}`.
     """
-    message = name.encode()
-    for field in 1, 12, 7:  # ValueInfoProto.name, GraphProto.output, ModelProto.graph
-        message = bytes([field << 3 | 2, len(message)]) + message
-    return model + message
+    return model + _field(7, _field(12, _field(1, name.encode())))  # ModelProto.graph, .output, .name
+
+
+def _field(number: int, content: bytes) -> bytes:
+    """In protobuf's encoding, for a number under 16 and fewer than 128 bytes."""
+    return bytes([number << 3 | 2, len(content)]) + content
 
 
 def _cores() -> int:

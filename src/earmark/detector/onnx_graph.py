@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from earmark.detector.onnx_file import NETWORK, OUTPUTS, WAVEFORMS
 from earmark.errors import InputError
 from earmark.features.log_mel import LogMel
-from earmark.features.matrix_spectrum import MatrixBandPower, outer_size
+from earmark.features.matrix_spectrum import MatrixBandPower, radices_of
 from earmark.neural.head import Recurrence
 from earmark.neural.network import MelNetwork
 
@@ -88,8 +88,8 @@ class _Scores(nn.Module):
         for name, module in list(self.network.named_modules()):
             if isinstance(module, Recurrence):
                 module.layer = _OnnxRecurrence(module.layer)  # type: ignore[assignment]
-            elif isinstance(module, LogMel) and (outer := outer_size(len(module.window))):
-                self.network.set_submodule(name, _OnnxLogMel(module, outer))
+            elif isinstance(module, LogMel) and (radices := radices_of(len(module.window))):
+                self.network.set_submodule(name, _OnnxLogMel(module, radices))
 
     def forward(self, waveforms: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         outputs = self.network(waveforms)
@@ -97,10 +97,10 @@ class _Scores(nn.Module):
 
 
 class _OnnxLogMel(nn.Module):
-    def __init__(self, log_mel: LogMel, outer: int) -> None:
+    def __init__(self, log_mel: LogMel, radices: list[int]) -> None:
         super().__init__()
         self.hop, self.decibels = log_mel.hop, log_mel.decibels
-        self.power = MatrixBandPower(log_mel.window, log_mel.hop, log_mel.bank, outer)
+        self.power = MatrixBandPower(log_mel.window, log_mel.hop, log_mel.bank, radices)
 
     def forward(self, waveforms: Tensor) -> Tensor:
         return self.decibels(self.power(waveforms))

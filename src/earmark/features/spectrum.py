@@ -42,14 +42,9 @@ class Framing(Settings):
 
 def frames(waveforms: Tensor, length: int, hop: int) -> Tensor:
     """(batch, samples) -> (batch, ceil(samples / hop), length). Frame i is centred on (i + 1/2) * hop."""
-    return padded(waveforms, length, hop).unfold(-1, length, hop)
-
-
-def padded(waveforms: Tensor, length: int, hop: int) -> Tensor:
-    """With the zeros that the first and the last frame reach into."""
     before = (length - hop) // 2
     after = -waveforms.shape[-1] % hop + length - hop - before
-    return pad(waveforms, (before, after))
+    return pad(waveforms, (before, after)).unfold(-1, length, hop)
 
 
 def band_power(waveforms: Tensor, window: Tensor, hop: int, bank: Tensor, blocks: list[Block]) -> Tensor:
