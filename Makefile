@@ -3,7 +3,7 @@ SIZE ?= auto
 SEEDS ?= 1
 BIN := .venv/bin
 
-.PHONY: demo test lint slurm reproduce bench bench-gpu
+.PHONY: demo test lint slurm reproduce accuracy bench bench-gpu
 
 demo: .venv/.earmark
 	$(BIN)/earmark train
@@ -25,6 +25,12 @@ reproduce: .venv/.earmark
 	$(if $(DATA),,$(error Name a corpus in DESED's layout: make reproduce DATA=path))
 	$(BIN)/python benchmarks/reproduce.py "$(DATA)" --size $(SIZE) $(OVERRIDES)
 
+# SIZE=quick takes a fraction of the steps, and TEST=1 scores a finished recipe on the test parts.
+accuracy: .venv/.earmark
+	$(if $(CORPORA),,$(error Name the folders of corpora: make accuracy CORPORA="path path"))
+	$(BIN)/python benchmarks/accuracy.py $(CORPORA) --seeds $(SEEDS) $(if $(filter quick,$(SIZE)),--quick) \
+		$(if $(TEST),--test) $(if $(OVERRIDES),--set $(OVERRIDES))
+
 bench: .venv/.bench
 	$(foreach part,runs ends inputs training detection scoring,$(BIN)/python benchmarks/$(part).py &&) true
 	$(if $(CORPORA),$(BIN)/python benchmarks/forest.py "$(CORPORA)/office")
@@ -34,7 +40,7 @@ bench-gpu: .venv/.earmark
 	$(if $(CORPORA),,$(error Name the folder of corpora: make bench-gpu CORPORA=path))
 	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/forest.py "$(CORPORA)/office" --device cuda
-	$(BIN)/python benchmarks/accuracy.py "$(CORPORA)" --short 1200 --seeds $(SEEDS)
+	$(BIN)/python benchmarks/accuracy.py "$(CORPORA)" --test --seeds $(SEEDS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -22,6 +22,7 @@ resume: null  # the folder of an interrupted run
 batch:
   size: 32  # clips on each device
   seconds: 10  # a clip's length, and the window in detection
+  balance: 0  # share of the strong crops that lie around an event, with all classes equally likely
   labels: both  # both, strong or tags
 
 hydra:

@@ -10,6 +10,7 @@ from earmark.cli.main import run
 from earmark.corpus.corpus import Event, Recording
 from earmark.decoding.boxes import BoxDecoder
 from earmark.decoding.threshold import ThresholdDecoder
+from earmark.decoding.viterbi import ViterbiDecoder
 from earmark.detector.detector import Single
 from earmark.neural.network import MelNetwork, NetworkSettings
 
@@ -35,7 +36,9 @@ QUIET = ["trainer.progress=false", "trainer.accelerator=cpu"]
 def network(classes=3, seed=0, window=2.0, features=None, **architecture):
     """Untrained, but with scores that swing, so that there are events to compare."""
     torch.manual_seed(seed)
-    architecture["pooling"] = "stride" if architecture.get("encoder", "slim") == "slim" else "max"
+    architecture["pooling"] = (
+        "stride" if architecture.get("encoder", "slim") in ("slim", "compact") else "max"
+    )
     fields = {"features": FEATURES | (features or {}), "architecture": ARCHITECTURE | architecture}
     made = MelNetwork(NetworkSettings(kind="network", window=window, **fields), classes).eval()
     with torch.no_grad():
@@ -55,6 +58,11 @@ def box_decoder(classes=3, step=0.13):
     return BoxDecoder(
         kind="boxes", step=(step,) * classes, merge=(1.5,) * classes, threshold=(0.5,) * classes
     )
+
+
+def viterbi_decoder(classes=3, **changes):
+    values = dict(weight=0.25, floor=0.3, ease=1.5, threshold=0.4, gap=0, shortest=0) | changes
+    return ViterbiDecoder(kind="viterbi", **{key: (value,) * classes for key, value in values.items()})
 
 
 def detector(classes=("a", "b", "c"), decoder=None, **settings):

@@ -1,5 +1,5 @@
 warp:
   kind: warp
   shift: true
-  speed: 0.2  # up to this share faster or slower
-  pitch: auto  # up to this share of the bands higher or lower; auto is 0.05, or less between close pitches
+  speed: auto  # up to this share faster or slower; auto is 0.2, or less among many classes
+  pitch: auto  # up to this share of the bands higher or lower; auto is less among more classes, or close pitches

@@ -2,6 +2,7 @@ layout: folder
 root: ???  # a folder, or a list of them
 validation_share: 0.2  # of the recordings, where there is no validation/ folder
 seed: 0  # of that split
+split_by_events: true  # hold back more recordings where those have few of the events
 held_back: 0  # share of the isolated events to validate on instead, in composed mixtures
 
 labelled: null  # all, to_last_label, or the label that marks the completely labelled stretches

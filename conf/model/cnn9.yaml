@@ -8,15 +8,17 @@ model:
   kind: network
   levels: absolute  # or relative, which no gain changes, or both
   silence: auto  # removed, or kept where the training audio has digital silence between its events
-  encoder: cnn9  # or slim, none or a _target_
+  encoder: cnn9  # or compact, slim, none or a _target_
   width: 1.0  # times 64, 128, 256 and 512 channels
   time_pooling: 8  # feature frames in an output frame: 1, 2, 4 or 8
+  upsampling: 1  # output frames for each step of a compact or slim encoder and the recurrent layers: 1, 2 or 4
   pooling: max  # or average
   recurrent: gru  # or lstm
   recurrent_layers: 0
   residual: false
   dropout: 0.0
   clip_pooling: auto  # with tags only `features` (their maximum over time), otherwise `max` (of the frame scores)
+  boundaries: false  # also score onsets and offsets, for decoding=viterbi
   embedding: null  # a Hugging Face name or a _target_, whose frames join the encoder's
   embedding_frozen: true
   embedding_learning_rate: 0.0001  # if it is not frozen

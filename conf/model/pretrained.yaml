@@ -18,6 +18,7 @@ model:
   residual: true
   dropout: 0.2
   clip_pooling: linear_softmax
+  boundaries: false
   loss: f1_bce
   beta: 0.0
   prior: 0.075

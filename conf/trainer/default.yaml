@@ -1,5 +1,8 @@
 max_steps: 5000
 epochs: 10  # the steps are split into this many stretches, each ending with validation and a checkpoint
+refit_steps: 0  # further steps of a network, on the validation part too, once that has been scored
+minutes: null  # a network's whole run ends within this time, with fewer steps if need be
+end_early: false  # end a network's schedule once it has stopped learning
 accelerator: auto
 devices: 1
 num_nodes: 1

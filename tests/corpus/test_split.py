@@ -37,3 +37,11 @@ def test_validation_has_every_class_that_can_be_spared(classes, seed):
 def test_the_seed_decides():
     whole = recordings("a" * 50)
     assert split(whole, 0.2, 0) != split(whole, 0.2, 1)
+
+
+@given(st.integers(0, 99))
+def test_counting_events_adds_recordings_until_validation_has_enough(seed):
+    whole = recordings(["a"] * 10 + ["a" * 20] * 10)
+    by_recordings, by_events = (split(whole, 0.2, seed, counted)[1] for counted in (False, True))
+    assert set(by_recordings) <= set(by_events)
+    assert 0.1 * 210 <= sum(len(r.events) for r in by_events) <= 0.4 * 210

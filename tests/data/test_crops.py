@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
@@ -104,3 +106,24 @@ def test_mixed_events_stay_within_their_levels(bank):
     for mixture in draw(bank, EVENT_MIX, labels="tags"):
         for excerpt, _, gain in mixture.pieces[1:]:
             assert -3.01 < 20 * np.log10(gain * bank.level(excerpt) / 1e-6) < 9.01
+
+
+def test_balanced_crops_show_each_class_often(bank):
+    def share_with_b(balance):
+        crops = Crops(bank, BatchSettings(size=400, seconds=0.5, labels="strong", balance=balance), [], False)
+        mixtures = crops.draw(np.random.default_rng(0))
+        return np.mean([sounding(mixture, bank)[1].any() for mixture in mixtures])
+
+    # Half of the batch is composed from isolated events, and b has none.
+    assert share_with_b(0) < 0.1 < 0.2 < share_with_b(1) < 0.3
+
+
+def test_added_events_can_be_kept_off_their_own_class(bank):
+    def overlaps(apart):
+        mixtures = draw(bank, EVENT_MIX.model_copy(update={"apart": apart}), labels="strong")
+        crops = [
+            sorted(m.events) for m in mixtures if m.pieces[0].excerpt.source < 3 and m.pieces[0].gain == 1
+        ]
+        return sum(a.label == b.label and b.start < a.stop - 1 for own in crops for a, b in pairwise(own))
+
+    assert overlaps(apart=True) < overlaps(apart=False) / 4

@@ -6,7 +6,8 @@ import pytest
 from builders import wandering_scores
 
 from earmark.corpus.corpus import Event, Recording, Unknown
-from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding, choose
+from earmark.decoding.choosing import choose
+from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding
 from earmark.decoding.tuning_set import TuningSet
 from earmark.detector.detector import within
 from earmark.detector.predictions import tuning_set

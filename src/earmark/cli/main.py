@@ -10,6 +10,7 @@ from io import TextIOWrapper
 
 from earmark.errors import InputError
 
+BUSY = 30  # per cent of the machine that other programs take
 COMMANDS = {
     "train": "train a detector, or a sweep of them with -m",
     "fuse": "fuse finished runs into one detector",
@@ -49,11 +50,24 @@ def run(argv: list[str]) -> int:
         return 130
 
 
+def _yield_busy_cores() -> None:
+    """torch's threads spin while they wait for each other. That pays on an idle machine, and is ruinous on a busy one.
+
+    Fewer threads would change the result that a seed gives. OpenMP reads its setting when torch is imported.
+    """
+    import psutil
+
+    if psutil.cpu_percent(0.1) > BUSY:
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
 def main() -> None:
     # Importing torch makes millions of objects that live to the end. Searching them for garbage, as they come and
     # again on exit, takes a third of a short command's time.
     if sys.argv[1:2] != ["train"]:  # where one uncollected cycle can hold a batch
         gc.set_threshold(100_000)
+    else:
+        _yield_busy_cores()
     # Results are written as they are to files: the locale's encoding may lack the letters of a label.
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")

@@ -80,6 +80,7 @@ class Corpus:
     folds: tuple[frozenset[str], ...] = ()  # official cross-validation: the names in `strong` each fold tests
     notes: tuple[str, ...] = ()  # what the user should know before training
     validation_repeats_training: bool = False  # validation holds the training events, so it measures memory
+    validation_is_held_back: bool = False  # Earmark took it from the recordings with times
     formats: tuple[tuple[str, str], ...] = field(default=(), compare=False)  # each label file, and its format
     # The `data` settings that read it again. A changed copy has none, since `replace` leaves this field out.
     source: dict[str, Any] | None = field(default=None, init=False, compare=False)

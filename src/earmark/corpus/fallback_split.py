@@ -29,7 +29,9 @@ def fallback_split(corpus: Corpus, share: float, seed: int) -> Corpus:
             f"No whole recording can be spared, so {len(validation)} pieces are held back for validation. "
             "They sound like the training pieces: expect lower scores on other recordings."
         )
-        corpus = replace(corpus, strong=strong, unlabelled=(*corpus.unlabelled, *others))
+        corpus = replace(
+            corpus, strong=strong, unlabelled=(*corpus.unlabelled, *others), validation_is_held_back=True
+        )
     else:
         weak, validation = split(corpus.weak, share, seed)
         if not validation:

@@ -114,11 +114,13 @@ class Folder(Layout):
     root: Roots
     validation_share: Share
     seed: int = Field(ge=0)
+    split_by_events: bool = False
 
     def plans(self) -> list[Plan]:
         if isinstance(self.root, list):
             return self._members(self.root, "data.root")
-        return [self._plan(self.root, read_folder, self.validation_share, self.seed)]
+        plan = self._plan(self.root, read_folder, self.validation_share, self.seed)
+        return [plan._replace(by_events=self.split_by_events)]
 
 
 class Desed(Layout):
@@ -153,6 +155,7 @@ class Several(Layout):
     corpora: Annotated[list[str | dict[str, Any]], Field(min_length=1), BeforeValidator(_absolute)]
     validation_share: Share
     seed: int = Field(ge=0)
+    split_by_events: bool = False
 
     def plans(self) -> list[Plan]:
         return self._members(self.corpora, "data.corpora")

@@ -25,6 +25,7 @@ class Plan(NamedTuple):
     share: float  # of the automatic split, with its
     seed: int
     held_back: float
+    by_events: bool = True  # whether the split counts events as well as recordings
     labelled_for: Collection[str] = ()  # classes that the user says it was labelled for
 
 
@@ -44,7 +45,7 @@ def read_planned(plans: Sequence[Plan], *, complete: bool) -> Corpus:
         )
     if len(plans) == 1:
         (plan,), (corpus,) = plans, corpora
-        corpus = corpus if plan.held_back else with_split(corpus, plan.share, plan.seed)
+        corpus = corpus if plan.held_back else with_split(corpus, plan.share, plan.seed, plan.by_events)
         if complete and not problems:
             corpus = completed(corpus, plan.held_back, plan.share, plan.seed)
     else:
@@ -97,9 +98,9 @@ def _split_each(plans: Sequence[Plan], corpora: list[Corpus]) -> list[Corpus]:
     grouped = [
         r for corpus, waits in zip(corpora, waiting, strict=True) if waits for r in corpus.strong if r.group
     ]
-    held = to_hold_back(tuple(grouped), plans[0].share, plans[0].seed)
+    held = to_hold_back(tuple(grouped), plans[0].share, plans[0].seed, plans[0].by_events)
     return [
-        with_split(corpus, plan.share, plan.seed)
+        with_split(corpus, plan.share, plan.seed, plan.by_events)
         if waits and not any(recording.group for recording in corpus.strong)
         else holding_back(corpus, held)
         for (plan, corpus), waits in zip(pairs, waiting, strict=True)

@@ -27,7 +27,7 @@ def prepared(corpus: Corpus, *, validation_share: float = VALIDATION_SHARE, seed
         raise InputError(
             "The corpus has no labelled events to train on in its strong, weak or isolated part."
         )
-    return checked(completed(with_split(corpus, validation_share, seed), 0, validation_share, seed))
+    return checked(completed(with_split(corpus, validation_share, seed, True), 0, validation_share, seed))
 
 
 def checked(corpus: Corpus) -> Corpus:
@@ -42,16 +42,16 @@ def checked(corpus: Corpus) -> Corpus:
     return corpus
 
 
-def with_split(corpus: Corpus, share: float, seed: int) -> Corpus:
+def with_split(corpus: Corpus, share: float, seed: int, by_events: bool) -> Corpus:
     """Hold back whole recordings with times, unless there is validation already."""
     if corpus.validation or corpus.folds:
         return corpus
-    return holding_back(corpus, to_hold_back(corpus.strong, share, seed))
+    return holding_back(corpus, to_hold_back(corpus.strong, share, seed, by_events))
 
 
-def to_hold_back(recordings: Part, share: float, seed: int) -> Part:
+def to_hold_back(recordings: Part, share: float, seed: int, by_events: bool) -> Part:
     """Nothing, if only recordings without events can be spared: they cannot tell a good detector from a mute one."""
-    held = split(recordings, share, seed)[1]
+    held = split(recordings, share, seed, by_events)[1]
     return held if any(recording.events for recording in held) else ()
 
 
@@ -70,7 +70,13 @@ def holding_back(corpus: Corpus, held: Part) -> Corpus:
         trained, scored = ({e.label for r in part for e in r.events} for part in (strong, validation))
         if rare := sorted(trained - scored):
             notes.append(Note(f"Classes in too few recordings to be in validation too ({len(rare):,})", rare))
-        corpus = replace(corpus, strong=strong, validation=validation, notes=(*corpus.notes, *notes))
+        corpus = replace(
+            corpus,
+            strong=strong,
+            validation=validation,
+            validation_is_held_back=True,
+            notes=(*corpus.notes, *notes),
+        )
     return without_groups(corpus, held)
 
 

@@ -58,6 +58,7 @@ def joined(members: Sequence[Member], keep_case: bool) -> Corpus:
         notes=tuple(notes),
         formats=tuple(pair for corpus in corpora for pair in corpus.formats),
         validation_repeats_training=any(corpus.validation_repeats_training for corpus in corpora),
+        validation_is_held_back={c.validation_is_held_back for c in corpora if c.validation} == {True},
     )
 
 

@@ -11,11 +11,12 @@ from earmark.corpus.stretches import labelled_stretches
 FOLDS = 4
 
 
-def split(recordings: Part, share: float, seed: int) -> tuple[Part, Part]:
+def split(recordings: Part, share: float, seed: int, by_events: bool = False) -> tuple[Part, Part]:
     """Training and validation, with each class in both as far as its recordings allow.
 
     Each group stays on one side, and a recording without a group is one of its own. The draw goes by name, so
-    that adding recordings moves few of the others. What has no labelled stretch cannot validate.
+    that adding recordings moves few of the others. What has no labelled stretch cannot validate. With
+    `by_events`, more recordings are held back until they have half of that share of the events.
     """
     classes: dict[str, set[str]] = defaultdict(set)
     sizes: Counter[str] = Counter()
@@ -48,6 +49,15 @@ def split(recordings: Part, share: float, seed: int) -> tuple[Part, Part]:
             any(map(hold, sorted(holders[label], key=lambda name: max(sizes[name], 2 * missing, 1))))
     for name in order:
         if sizes[name] < 2 * missing:
+            hold(name)
+    events: Counter[str] = Counter()
+    for recording in recordings if by_events else ():
+        events[_unit(recording)] += len(recording.events)
+    for name in order:
+        own = sum(events[other] for other in held)
+        if own >= share / 2 * events.total():
+            break
+        if 0 < events[name] <= 2 * share * events.total() - own:
             hold(name)
     return (
         tuple(r for r in recordings if _unit(r) not in held),

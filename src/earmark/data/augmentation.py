@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor
 
 from earmark.data.bank import SourceBank
-from earmark.data.mixture import Labels, Mixture
+from earmark.data.mixture import Labels, Mixture, cut
 from earmark.errors import InputError
 from earmark.settings import Settings
 
@@ -74,6 +74,7 @@ class EventMix(Augmentation):
     kind: Literal["event_mix"]
     events: float = Field(ge=0, le=100)  # in a clip, on average
     levels: tuple[float, float]  # dB against the clip
+    apart: bool = False  # leave out an event that would overlap its own class, whose boundaries it would hide
 
     def apply(self, mixture: Mixture, bank: SourceBank, rng: np.random.Generator) -> None:
         level = bank.mixture_level(mixture)
@@ -81,7 +82,10 @@ class EventMix(Augmentation):
             event = bank.draw_event(bank.events_for(mixture), rng)
             crop = event.crop(mixture.filled, rng)
             gain = level / bank.level(event) * 10 ** (rng.uniform(*self.levels) / 20)
-            bank.place(mixture, crop, int(rng.random() * (mixture.filled - crop.length + 1)), gain)
+            at = int(rng.random() * (mixture.filled - crop.length + 1))
+            there = {mark.label for mark in cut(mixture.events, at, at + crop.length)}
+            if not self.apart or there.isdisjoint(mark.label for mark in bank.labels(crop).events):
+                bank.place(mixture, crop, at, gain)
 
 
 class BackgroundMix(Augmentation):

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from itertools import accumulate
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from earmark.data.timeline import Stretch, Timeline
 from earmark.errors import InputError
 
 SHORTEST_BACKGROUND = 1.0  # seconds; shorter gaps hold mostly their neighbours' echoes
+
+T = TypeVar("T")
 
 
 class Pool(list[Excerpt]):
@@ -134,8 +137,16 @@ class SourceBank:
             self.place(mixture, crop, at, gain)
             at += crop.length
 
-    def draw_event(self, by_class: list[list[Excerpt]], rng: np.random.Generator) -> Excerpt:
-        """One of `events` or `isolated`, with every class that has any equally likely."""
+    def located(self, stretches: Iterable[Excerpt]) -> list[list[tuple[Excerpt, int]]]:
+        """For each class, its events in these stretches: the stretch, and the onset counted from its start."""
+        by_class: list[list[tuple[Excerpt, int]]] = [[] for _ in self.classes]
+        for stretch in stretches:
+            for event in self.labels(stretch).events:
+                by_class[event.label].append((stretch, event.start))
+        return by_class
+
+    def draw_event(self, by_class: list[list[T]], rng: np.random.Generator) -> T:
+        """One of `events`, `isolated` or `located`, with every class that has any equally likely."""
         stocked = [events for events in by_class if events]
         events = stocked[int(rng.random() * len(stocked))]
         return events[int(rng.random() * len(events))]

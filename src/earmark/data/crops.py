@@ -22,6 +22,7 @@ class BatchSettings(Settings):
     size: int = Field(ge=1, le=4096)
     seconds: float = Field(ge=0.1, le=600)
     labels: Literal["both", "strong", "tags"]
+    balance: float = Field(0, ge=0, le=1)
 
 
 class Crops:
@@ -39,6 +40,7 @@ class Crops:
         self.labels = settings.labels
         demoted = any(isinstance(a, SyntheticTags) for a in augmentations)
         self.strong = Pool(bank.strong if self.labels != "tags" and not demoted else [], self.length)
+        self.balance, self.located = settings.balance, bank.located(self.strong)
         self._given = bank.weak * (self.labels != "strong") + bank.strong * demoted
         self.unlabelled = Pool(bank.unlabelled * unlabelled, self.length)
         self.set_pseudo_tags({})
@@ -93,6 +95,9 @@ class Crops:
         mixture, whole = Mixture(self.length), self.strong.draw(rng)
         # A start drawn past either end and moved back shows a recording's ends as often as its middle.
         start = int(rng.random() * (whole.length + self.length)) - self.length
+        if self.balance and any(self.located) and rng.random() < self.balance:
+            whole, onset = self.bank.draw_event(self.located, rng)
+            start = onset - int(0.8 * self.length * rng.random())
         self.bank.place(mixture, whole.window(start, self.length))
         if not is_long(whole, self.length):
             mixture.tags = set(self.tags.get(whole, ()))

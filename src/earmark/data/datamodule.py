@@ -41,6 +41,7 @@ class DataModule(LightningDataModule):
     An epoch has as much audio as the labelled parts, and at least 20 batches. Validation and test batches go
     through their recordings once, in order. `augmentations` are called as (waveforms, sample_rate), or are
     `Augmentation`s. With `unlabelled="cropped"`, unlabelled clips get a share of each batch, with weight 0.
+    A share `balance` of the strong crops lies around an event, with all classes equally likely.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class DataModule(LightningDataModule):
         *,
         augmentations: Iterable[Augmentation | Callable[[Tensor, int], Tensor]] = (),
         labels: Literal["both", "strong", "tags"] = "both",
+        balance: float = 0.0,
         unlabelled: Unlabelled = "unused",
         seed: int = 0,
     ) -> None:
@@ -63,7 +65,9 @@ class DataModule(LightningDataModule):
         if not isinstance(sample_rate, int) or sample_rate < 1:
             raise InputError(f"sample_rate={sample_rate!r}: give a whole number of Hz.")
         self.corpus, self.classes, self.sample_rate, self.seed = corpus, corpus.classes, sample_rate, seed
-        self.batch = checked(BatchSettings, {"size": batch_size, "seconds": seconds, "labels": labels})
+        self.batch = checked(
+            BatchSettings, {"size": batch_size, "seconds": seconds, "labels": labels, "balance": balance}
+        )
         self.length, self.unlabelled = round(seconds * sample_rate), unlabelled
         self.augmentations = [as_augmentation(given, self.length, sample_rate) for given in augmentations]
         stored = unlabelled != "unused" or any(

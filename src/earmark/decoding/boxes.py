@@ -39,6 +39,13 @@ def box_scores(scores: np.ndarray, halves: np.ndarray, merge: np.ndarray) -> np.
     return _box_means(line, *_borders(inside)).reshape(padded.shape)[:, side:-side].T
 
 
+def box_means(scores: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Each frame's box's mean score, for boxes that are given as a mask. All are (frames, classes)."""
+    line, mask = np.zeros((2, scores.shape[1], len(scores) + 2), np.int64)
+    line[:, 1:-1], mask[:, 1:-1] = scores.T * UNIT, inside.T
+    return _box_means(line.ravel(), *_borders(mask.ravel())).reshape(line.shape)[:, 1:-1].T
+
+
 def _tentative_boxes(padded: np.ndarray, halves: np.ndarray, side: int) -> np.ndarray:
     """Which frames of the scores (classes, side + frames + side) lie in a box.
 

@@ -39,16 +39,44 @@ def events_in(runs: Runs, hop: float, peak: np.ndarray, gap: np.ndarray, shortes
     return runs.take(runs.stop - runs.start > shortest[runs.channel] / hop + ROUNDING)
 
 
-class ThresholdDecoder(Decoder):
+class RunDecoder(Decoder):
+    """Events are the runs over `threshold`, with gaps up to `gap` filled and events up to `shortest` dropped."""
+
+    threshold: tuple[Score, ...]
+    gap: tuple[Seconds, ...]
+    shortest: tuple[Seconds, ...]
+
+    def peaks(self) -> np.ndarray:
+        """The score that a run must pass somewhere, (classes,)."""
+        return self.thresholds()
+
+    def thresholds(self) -> np.ndarray:
+        return np.array(self.threshold)
+
+    def spans(self, runs: Runs, hop: float) -> Spans:
+        return events_in(runs, hop, self.peaks(), np.array(self.gap), np.array(self.shortest)).spans(hop)
+
+    def settled(self, runs: Runs, now: int, hop: float) -> np.ndarray:
+        gap = np.array(self.gap) / hop + ROUNDING
+        # A run that is still open may yet pass the peak, and then join the event before it.
+        live = runs.take((runs.peak > self.peaks()[runs.channel]) | (runs.stop == now))
+        chains = live.bridge(gap[live.channel])
+        growing = chains.take(chains.stop + gap[chains.channel] >= now)
+        first = np.full(len(gap), now)
+        np.minimum.at(first, growing.channel, growing.start)
+        return runs.start < first[runs.channel]
+
+    def patience(self, hop: float) -> int:
+        return int(max(self.gap) / hop + ROUNDING) + 1
+
+
+class ThresholdDecoder(RunDecoder):
     """Outputs are (frames, 2, classes): each frame's score and its clip's."""
 
     kind: Literal["threshold"]
     median: tuple[Seconds, ...]
     clip_threshold: tuple[Score, ...]  # the paper's T: a class counts only where its clip score passes this
-    threshold: tuple[Score, ...]  # an event lasts while its score is over this
-    peak: tuple[Score, ...]  # and needs one frame over this
-    gap: tuple[Seconds, ...]
-    shortest: tuple[Seconds, ...]
+    peak: tuple[Score, ...]  # an event needs one frame over this
 
     def reach(self, hop: float) -> int:
         return half_width(max(self.median), hop)
@@ -60,21 +88,5 @@ class ThresholdDecoder(Decoder):
         scores = self.scores(outputs, hop) if scores is None else scores
         return scores * (outputs[:, 1] > np.array(self.clip_threshold))
 
-    def thresholds(self) -> np.ndarray:
-        return np.array(self.threshold)
-
-    def spans(self, runs: Runs, hop: float) -> Spans:
-        return events_in(runs, hop, *map(np.array, (self.peak, self.gap, self.shortest))).spans(hop)
-
-    def settled(self, runs: Runs, now: int, hop: float) -> np.ndarray:
-        gap = np.array(self.gap) / hop + ROUNDING
-        # A run that is still open may yet pass the peak, and then join the event before it.
-        live = runs.take((runs.peak > np.array(self.peak)[runs.channel]) | (runs.stop == now))
-        chains = live.bridge(gap[live.channel])
-        growing = chains.take(chains.stop + gap[chains.channel] >= now)
-        first = np.full(len(gap), now)
-        np.minimum.at(first, growing.channel, growing.start)
-        return runs.start < first[runs.channel]
-
-    def patience(self, hop: float) -> int:
-        return int(max(self.gap) / hop + ROUNDING) + 1
+    def peaks(self) -> np.ndarray:
+        return np.array(self.peak)

@@ -9,40 +9,28 @@ from typing import Literal, Self, TypeAlias, TypeVar
 import numpy as np
 from pydantic import Field, model_validator
 
+from earmark.corpus.corpus import Part
 from earmark.decoding.boxes import BoxDecoder, Ratio, box_scores, step_halves
+from earmark.decoding.choosing import choose
 from earmark.decoding.decoder import Decoder
 from earmark.decoding.threshold import Score, Seconds, ThresholdDecoder, events_in, half_width, median_filter
 from earmark.decoding.tuning_set import TuningSet
 from earmark.errors import InputError
 from earmark.events import Spans
-from earmark.metrics.counts import class_merit
-from earmark.metrics.scoring import Scoring
 from earmark.settings import Settings, Text
 
 MOST_CANDIDATES = 100_000
 AUTO_FRAMES = {"median": (0, 3, 7, 15), "gap": (0, 8), "step": (2, 4, 8, 16, 32)}  # what `auto` tunes over
 
 
-def choose(counts: np.ndarray, scoring: Scoring, caution: float = 0, shape: Sequence[int] = ()) -> np.ndarray:
-    """Each class's best candidate, from counts (candidates, classes, 3).
-
-    It maximises (n · own score + caution · mean score of all classes) / (n + caution) for a class with n events.
-    So a rare class takes what suits the others, unless its own evidence is strong. Of several equally good
-    candidates on a grid of this `shape`, the most central is taken, since it leaves a margin on both sides.
-    """
-    merit = class_merit(counts, scoring)
-    events = counts[0, :, 0] + counts[0, :, 2]
-    common = merit[:, events > 0].mean(1, keepdims=True) if events.any() else 0
-    total = events * merit + (caution + 1e-6) * common
-    best, places = total == total.max(0), np.indices(shape or [len(total)]).reshape(-1, len(total), 1)
-    centre = (places * best).sum(1, keepdims=True) / best.sum(0)
-    return np.where(best, np.square(places - centre).sum(0), np.inf).argmin(0)
-
-
 class Decoding(Settings):
     """A decoder's settings as users give them: one value, a value for each class, or a list to tune over."""
 
-    caution: float = Field(ge=0)
+    @abstractmethod
+    def chosen(
+        self, tuning_set: TuningSet, options: dict[str, np.ndarray], subsets: np.ndarray
+    ) -> list[np.ndarray]:
+        """For each subset of the recordings, the number of each class's combination of the options."""
 
     @abstractmethod
     def decoder(self, values: dict[str, list[float]]) -> Decoder: ...
@@ -61,35 +49,39 @@ class Decoding(Settings):
     def tuned(self) -> bool:
         return any(value == "auto" or (isinstance(value, list) and len(value) > 1) for _, value in self)
 
-    def options(self, classes: Sequence[str], hop: float) -> dict[str, np.ndarray]:
+    def options(self, classes: Sequence[str], hop: float, labelled: Part = ()) -> dict[str, np.ndarray]:
+        """Each setting's candidates, (candidates, classes). `labelled` are the recordings that trained the model."""
         options = {}
         for name, value in self:
             if value == "auto":
-                value = [round(frames * hop, 6) for frames in AUTO_FRAMES[name]]
-            if isinstance(value, dict):
+                options[name] = self.automatic(name, classes, hop, labelled)
+            elif isinstance(value, dict):
                 if set(value) != set(classes):
                     raise InputError(f"decoding.{name} needs one value for each of: {', '.join(classes)}.")
                 options[name] = np.array([[value[label] for label in classes]])
-            elif name not in ("kind", "caution"):
+            elif name not in ("kind", "caution", "evidence"):
                 options[name] = np.tile(np.reshape(value, (-1, 1)), len(classes))
         return options
 
-    def untuned(self, classes: Sequence[str], hop: float) -> Decoder:
+    def automatic(self, name: str, classes: Sequence[str], hop: float, labelled: Part) -> np.ndarray:
+        return np.outer(AUTO_FRAMES[name], [hop] * len(classes)).round(6)
+
+    def untuned(self, classes: Sequence[str], hop: float, labelled: Part = ()) -> Decoder:
         """The decoder with the middle of each list."""
         return self.decoder(
-            {name: rows[len(rows) // 2].tolist() for name, rows in self.options(classes, hop).items()}
+            {
+                name: rows[len(rows) // 2].tolist()
+                for name, rows in self.options(classes, hop, labelled).items()
+            }
         )
 
-    def tune(self, tuning_set: TuningSet, subsets: np.ndarray) -> list[Decoder]:
+    def tune(self, tuning_set: TuningSet, subsets: np.ndarray, labelled: Part = ()) -> list[Decoder]:
         """The best decoder on each subset of the recordings, given as a mask (subsets, recordings)."""
-        options, weights = self.options(tuning_set.classes, tuning_set.hop), subsets.astype(float)
-        counts = np.stack(
-            [np.tensordot(weights, tuning_set.counts(s), 1) for s in self.detections(tuning_set, options)], 1
-        )
+        options = self.options(tuning_set.classes, tuning_set.hop, labelled)
         shape, labels = [len(rows) for rows in options.values()], np.arange(len(tuning_set.classes))
         decoders = []
-        for subset in counts:
-            best = np.unravel_index(choose(subset, tuning_set.scoring, self.caution, shape), shape)
+        for numbers in self.chosen(tuning_set, options, subsets):
+            best = np.unravel_index(numbers, shape)
             chosen = {
                 name: rows[i, labels].tolist() for (name, rows), i in zip(options.items(), best, strict=True)
             }
@@ -97,12 +89,25 @@ class Decoding(Settings):
         return decoders
 
 
+class CautiousDecoding(Decoding):
+    caution: float = Field(ge=0)
+
+    def chosen(
+        self, tuning_set: TuningSet, options: dict[str, np.ndarray], subsets: np.ndarray
+    ) -> list[np.ndarray]:
+        weights, shape = subsets.astype(float), [len(rows) for rows in options.values()]
+        counts = [
+            np.tensordot(weights, tuning_set.counts(s), 1) for s in self.detections(tuning_set, options)
+        ]
+        return [choose(subset, tuning_set.scoring, self.caution, shape) for subset in np.stack(counts, 1)]
+
+
 T = TypeVar("T")
 Given: TypeAlias = T | list[T] | dict[Text, T]
 Auto = Literal["auto"]
 
 
-class ThresholdDecoding(Decoding):
+class ThresholdDecoding(CautiousDecoding):
     kind: Literal["threshold"]
     median: Given[Seconds] | Auto
     clip_threshold: Given[Score]
@@ -131,7 +136,7 @@ class ThresholdDecoding(Decoding):
                     )
 
 
-class BoxDecoding(Decoding):
+class BoxDecoding(CautiousDecoding):
     kind: Literal["boxes"]
     step: Given[Seconds] | Auto
     merge: Given[Ratio]

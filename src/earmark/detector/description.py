@@ -11,6 +11,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from earmark.decoding.boxes import BoxDecoder
 from earmark.decoding.threshold import ThresholdDecoder
+from earmark.decoding.viterbi import ViterbiDecoder
 from earmark.detector.bands import Bands
 from earmark.detector.detector import Detector, Single
 from earmark.detector.fused import Fused
@@ -20,11 +21,13 @@ from earmark.formats import limits
 from earmark.settings import Settings
 from earmark.windows import Model
 
-FORMAT = 2
+FORMAT = 3
 KEY = "earmark"  # of the JSON in a file's metadata
 MOST_MEMBERS = 1000
 
-AnyDecoder = Annotated[ThresholdDecoder | BoxDecoder | PeakDecoder, Field(discriminator="kind")]
+AnyDecoder = Annotated[
+    ThresholdDecoder | BoxDecoder | ViterbiDecoder | PeakDecoder, Field(discriminator="kind")
+]
 M = TypeVar("M")  # a model's settings
 
 

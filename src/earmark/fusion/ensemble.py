@@ -49,18 +49,22 @@ class Replay(Detector):
 class Ensemble:
     """Members, with all their classes, side by side on one part of a corpus.
 
+    A member that has learned from its validation part is tried as it was before, and is then used as it is.
+
     knows    whether a member has a class, (members, classes)
     places   for each member, where its classes stand among all
     decoded  for each recording, each member's events and frame scores, under its replay
     """
 
-    def __init__(self, members: Mapping[Path, Detector], part: Part, scoring: Scoring) -> None:
-        self.files, self.members, self.part, self.scoring = (
-            list(members),
-            list(members.values()),
-            part,
-            scoring,
-        )
+    def __init__(
+        self,
+        members: Mapping[Path, Detector],
+        held_out: Mapping[Path, Detector],
+        part: Part,
+        scoring: Scoring,
+    ) -> None:
+        self.files, self.final, self.part, self.scoring = list(members), list(members.values()), part, scoring
+        self.members = [held_out.get(file, member) for file, member in members.items()]
         self.classes = tuple(sorted({name for member in self.members for name in member.classes}))
         self.knows = np.array([np.isin(self.classes, member.classes) for member in self.members])
         self.places = [np.searchsorted(self.classes, member.classes) for member in self.members]
@@ -107,9 +111,13 @@ class Ensemble:
     def fit_result(self, weights: np.ndarray, decoders: Sequence[Decoder | None]) -> FitResult:
         """From the weights (subsets, members, classes) and the decoder that were chosen on each subset."""
         tried = [Fused(self.replays, *chosen, self.classes) for chosen in zip(weights, decoders, strict=True)]
+        final, held_out = (
+            Fused(own, weights[0], decoders[0], self.classes) for own in (self.final, self.members)
+        )
         return replace(
             FitResult.cross_fitted(self.part, self.decoded, tried),
-            detector=Fused(self.members, weights[0], decoders[0], self.classes),
+            detector=final,
+            held_out=held_out if held_out.members != final.members else None,
             tables={TABLE: self._table(weights[0])},
         )
 

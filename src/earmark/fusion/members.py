@@ -7,6 +7,7 @@ from earmark.detector.file import FILE_NAME
 from earmark.errors import InputError
 
 VALIDATION_EVENTS = "cross_fitted.tsv"
+HELD_OUT_FILE = "held_out.safetensors"  # the detector as it was before it learned from its validation part
 FUSION_FOLDER = "fusion"
 
 
@@ -25,3 +26,10 @@ def find_members(names: Iterable[str]) -> list[Path]:
             )
         files += found or sorted(jobs, key=lambda file: (len(file.parent.name), file))
     return list({file.resolve(): file for file in files}.values())
+
+
+def held_out_file(detector: Path) -> Path:
+    """The detector that answers for a run's on its validation part: itself, unless it has learned from that part."""
+    file = detector / FILE_NAME if detector.is_dir() else detector
+    earlier = file.with_name(HELD_OUT_FILE)
+    return earlier if file.name == FILE_NAME and earlier.is_file() else file

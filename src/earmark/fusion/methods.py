@@ -31,9 +31,15 @@ class NoFusion(Settings):
 
 
 class Fusion(Settings):
-    def fuse(self, members: Mapping[Path, Detector], part: Part, scoring: Scoring) -> FitResult:
-        """Fuse detectors, each given under its file, as suits these recordings."""
-        return self.search(Ensemble(members, part, scoring), subsets(len(part)))
+    def fuse(
+        self,
+        members: Mapping[Path, Detector],
+        part: Part,
+        scoring: Scoring,
+        held_out: Mapping[Path, Detector] | None = None,
+    ) -> FitResult:
+        """Fuse detectors, each given under its file, as suits these recordings. See `Ensemble` for `held_out`."""
+        return self.search(Ensemble(members, held_out or {}, part, scoring), subsets(len(part)))
 
     @abstractmethod
     def search(self, ensemble: Ensemble, masks: np.ndarray) -> FitResult:

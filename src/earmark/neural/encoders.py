@@ -108,6 +108,30 @@ class Slim(nn.Module):
         return self.layers(views).permute(0, 2, 3, 1).amax(2)
 
 
+class Compact(nn.Module):
+    """Slim's convolutions, which also know each band's place: kinds of sound often differ in little but their pitch.
+
+    Time is the inner axis, on which a CPU convolves a quarter faster.
+    """
+
+    places: Tensor
+
+    def __init__(self, channels: int, bands: int, width: float, time_pooling: int, pooling: str) -> None:
+        super().__init__()
+        widths, self.layers = _scaled((16, 32, 64, 96, 128), width), Layers()
+        self.register_buffer("places", torch.linspace(-2, 2, bands)[:, None, None])
+        for layer, (before, after) in enumerate(pairwise([channels + 1, *widths])):
+            step = 2 if 2**layer < time_pooling else 1
+            self.layers.extend(_convolution(before, after, (3, step + 2), (2 if layer < 4 else 1, step)))
+        self.by_band = nn.Linear(-(-bands // 16) * widths[-1], widths[-1])
+
+    def forward(self, views: Tensor) -> Tensor:
+        views = views.permute(0, 3, 2, 1)
+        views = torch.cat([views, self.places.expand(*views.shape[:3], 1)], 3).permute(0, 3, 1, 2)
+        features = self.layers(views).permute(0, 3, 2, 1)  # (batch, frames, bands, features)
+        return features.amax(2) + self.by_band(features.flatten(2))
+
+
 class Bands(nn.Module):
     """No convolutions: the spectrogram itself, pooled in time."""
 
@@ -119,7 +143,8 @@ class Bands(nn.Module):
         return self.pool(views.permute(0, 2, 3, 1).flatten(2))
 
 
-ENCODERS: dict[str, type[Cnn9 | Slim | Bands]] = {"cnn9": Cnn9, "slim": Slim, "none": Bands}
+ENCODERS: dict[str, type[nn.Module]] = {"cnn9": Cnn9, "slim": Slim, "compact": Compact, "none": Bands}
+MOST_POOLING = {"cnn9": 8, "slim": 16, "compact": 16}  # feature frames in a step, with upsampling
 
 CALL = "(batch, channels, frames, bands) -> (batch, frames // k, features)"
 PROBED_FRAMES = 96  # which most poolings divide

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from torch.nn.functional import max_pool1d, pad
 
 from earmark.features.silence import Handling, find_silence, mirrored
+from earmark.neural.boundaries import Boundaries, nearby
+from earmark.neural.upsampling import Upsampling
 from earmark.settings import Settings
 
 SILENCE = 1.0  # seconds of digital silence in which nothing is detected, even where it is kept
@@ -25,12 +27,16 @@ class Head(Settings):
     dropout: float = Field(ge=0, lt=1)
     clip_pooling: Literal["features", "max", "linear_softmax"]
     silence: Handling = "kept"
+    boundaries: bool = False  # whether it also scores onsets and offsets
 
 
 class Prediction(NamedTuple):
     frames: Tensor  # (batch, frames, classes)
     clips: Tensor  # (batch, classes)
     logits: Tensor  # of the frames
+    boundaries: Tensor | None = (
+        None  # (batch, frames, 2, classes): logits of an onset and an offset, given the class
+    )
 
 
 class Recurrence(nn.Module):
@@ -59,14 +65,16 @@ class Network(nn.Module, ABC):
         super().__init__()
         self.embedding = None
 
-    def add_head(self, architecture: Head, inputs: int, size: int, classes: int) -> None:
+    def add_head(self, architecture: Head, inputs: int, size: int, classes: int, upsampling: int = 1) -> None:
         self.architecture, self.removes_silence = architecture, architecture.silence == "removed"
         layers = [
             Recurrence(size if layer else inputs, size, architecture)
             for layer in range(architecture.recurrent_layers)
         ]
-        self.context = nn.Sequential(*layers, nn.Dropout(architecture.dropout))
+        self.context, self.dropout = nn.Sequential(*layers), nn.Dropout(architecture.dropout)
+        self.upsampling = Upsampling(size, upsampling)
         self.head = nn.Linear(size, classes)
+        self.boundaries = Boundaries(size, classes) if architecture.boundaries else None
 
     def set_frames(self, sample_rate: int, feature_hop: int, pooling: int, seconds: float) -> None:
         self.sample_rate, self.feature_hop, self.hop = sample_rate, feature_hop, feature_hop * pooling
@@ -99,8 +107,8 @@ class Network(nn.Module, ABC):
         with torch.autocast(bands.device.type, enabled=False):
             features = features.float()
             if embedded is not None:
-                features = self.join(torch.cat([features, embedded], 2))  # type: ignore[operator]
-            return self.context(features)
+                features = self.join(torch.cat([features, self.upsampling.steps(embedded)], 2))  # type: ignore[operator]
+            return self.dropout(self.upsampling(self.context(features), valid.shape[1]))
 
     def predict(self, bands: Tensor, valid: Tensor, embedded: Tensor | None = None) -> Prediction:
         features = self.features(bands, valid, embedded)
@@ -114,7 +122,7 @@ class Network(nn.Module, ABC):
                     clips = frames.amax(1)
                 case "linear_softmax":
                     clips = frames.square().sum(1) / frames.sum(1).clamp(min=1e-7)
-        return Prediction(frames, clips, logits)
+            return Prediction(frames, clips, logits, self.boundaries(features) if self.boundaries else None)
 
     def inputs(self, waveforms: Tensor) -> tuple[Inputs, Tensor]:
         """What `predict` takes in detection, and the frames (batch, frames) that are no digital silence."""
@@ -138,7 +146,14 @@ class Network(nn.Module, ABC):
         return self.features(*self.inputs(waveforms)[0])
 
     def forward(self, waveforms: Tensor) -> Tensor:
-        """(batch, samples) -> (batch, frames, 2, classes): each frame's score and its clip's."""
+        """(batch, samples) -> (batch, frames, outputs, classes).
+
+        The outputs are each frame's score, its clip's and, with `boundaries`, those of an onset and an offset.
+        """
         inputs, audible = self.inputs(waveforms)
-        frames, clips, _ = self.predict(*inputs)
-        return torch.stack([frames * audible[..., None], clips[:, None] * audible[..., None]], 2)
+        frames, clips, _, boundaries = self.predict(*inputs)
+        frames = frames * audible[..., None]
+        outputs = torch.stack([frames, clips[:, None] * audible[..., None]], 2)
+        if boundaries is None:
+            return outputs
+        return torch.cat([outputs, boundaries.sigmoid() * nearby(frames)[:, :, None]], 2)

@@ -21,24 +21,36 @@ from earmark.settings import Settings
 class Architecture(Head):
     kind: Literal["network"]
     levels: Levels
-    encoder: Annotated[Annotated[Literal["cnn9", "slim", "none"], BUILT_IN] | Annotated[Part, OWN], WHOSE]
+    encoder: Annotated[
+        Annotated[Literal["cnn9", "slim", "compact", "none"], BUILT_IN] | Annotated[Part, OWN], WHOSE
+    ]
     width: float = Field(gt=0, le=4)
     pooling: Literal["max", "average", "stride"]
+    upsampling: Literal[1, 2, 4] = 1  # output frames for each step of the encoder and the recurrent layers
     # A name on the Hugging Face hub or a folder, which a stored detector keeps only as a credit; or any module.
     embedding: Annotated[Annotated[str | None, BUILT_IN] | Annotated[Part, OWN], WHOSE] = None
     embedding_frozen: bool = True
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        most = 0 if isinstance(self.encoder, Part) else encoders.MOST_POOLING.get(self.encoder, 0)
+        if self.upsampling > 1 and self.encoder_pooling > most:
+            raise ValueError(
+                "upsampling times time_pooling may be 16 for compact and slim, and 8 for cnn9. Others take 1"
+            )
         if isinstance(self.encoder, Part):
             return self
         if self.time_pooling not in (1, 2, 4, 8):
             raise ValueError("time_pooling must be 1, 2, 4 or 8")
         if self.encoder == "none" and not self.recurrent_layers:
             raise ValueError("a network needs an encoder or recurrent_layers")
-        if (self.encoder == "slim") != (self.pooling == "stride"):
-            raise ValueError("pooling=stride goes with encoder=slim, and only it does")
+        if (self.encoder in ("slim", "compact")) != (self.pooling == "stride"):
+            raise ValueError("pooling=stride goes with encoder=compact or slim, and only they do")
         return self
+
+    @property
+    def encoder_pooling(self) -> int:
+        return self.time_pooling * self.upsampling
 
     @property
     def encoder_part(self) -> Part:
@@ -69,8 +81,10 @@ class MelNetwork(Network):
             self.feature_window = round(features.window * features.sample_rate)
         self.register_buffer("mean", torch.zeros(bands, channels))
         self.register_buffer("deviation", torch.ones(bands, channels))
-        self.encoder = encoders.built(architecture.encoder_part, channels, bands, pooling)
-        inputs = size = encoders.features_of(self.encoder, channels, bands, 1, pooling)
+        self.encoder = encoders.built(
+            architecture.encoder_part, channels, bands, architecture.encoder_pooling
+        )
+        inputs = size = encoders.features_of(self.encoder, channels, bands, 1, architecture.encoder_pooling)
         if isinstance(architecture.encoder, Part):
             encoders.features_of(self.encoder, channels, bands, self.window, pooling)
         if architecture.encoder == "none":
@@ -82,7 +96,7 @@ class MelNetwork(Network):
             frozen = architecture.embedding_frozen
             self.embedding = embedding = Embedding(source, frozen, self.sample_rate, self.hop, self.window)
             self.join = nn.Linear(inputs + embedding.size, inputs)
-        self.add_head(architecture, inputs, size, classes)
+        self.add_head(architecture, inputs, size, classes, architecture.upsampling)
 
     @classmethod
     def untrained(
@@ -115,7 +129,8 @@ class MelNetwork(Network):
         self.deviation.copy_(views.std(0, correction=0).clamp(min=1))
 
     def encode(self, bands: Tensor, valid: Tensor) -> Tensor:
-        views = ((self.views(bands, valid) - self.mean) / self.deviation).permute(0, 3, 1, 2)
+        views = (self.views(bands, valid) - self.mean) / self.deviation
+        views = self.upsampling.padded(views, self.architecture.time_pooling).permute(0, 3, 1, 2)
         # Ours are fastest with the channels last in memory, where others may fail at `view`.
         return self.encoder(
             views.contiguous() if isinstance(self.settings.architecture.encoder, Part) else views

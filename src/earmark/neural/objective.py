@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from earmark.data.augmentation import Augmentation, View, shaped_as
 from earmark.data.batch import Batch
 from earmark.data.targets import parted, widened
+from earmark.neural.boundaries import boundary_loss
 from earmark.neural.head import Network
 from earmark.neural.loss import CALL, F1Bce
 from earmark.neural.teacher import pseudo_labels
@@ -81,18 +82,21 @@ class Objective(NamedTuple):
         for augmentation in self.augmentations:
             warped = augmentation.warp(view, given.strong & (given.tag_weights.sum(1) == 0))
             view = View(*(shaped_as(*pair, augmentation, "warp") for pair in zip(view, warped, strict=True)))
-        labels = given.labels.take_along_dim(view.source[..., None], 1).unflatten(1, (-1, pooling))
+        rows = torch.arange(len(bands), device=bands.device)[:, None]
+        labels = given.labels[rows, view.source].unflatten(1, (-1, pooling))
         targets, weights = labels.chunk(2, 3)
         targets, weights = targets.mean(2), weights.amin(2)
         valid = view.source[:, ::pooling] * network.feature_hop < given.filled[:, None]
         if embedded is not None:
-            embedded = embedded.take_along_dim(view.source[:, pooling // 2 :: pooling, None] // pooling, 1)
+            embedded = embedded[rows, view.source[:, pooling // 2 :: pooling] // pooling]
 
         bands = view.bands
         for augmentation in self.augmentations:
             bands = shaped_as(bands, augmentation.corrupt(bands), augmentation, "corrupt")
-        _, clips, logits = network.predict(bands, valid, embedded)
+        _, clips, logits, boundaries = network.predict(bands, valid, embedded)
         loss = self.criterion(logits, targets, weights * valid[..., None])
+        if boundaries is not None:
+            loss = loss + boundary_loss(boundaries, targets, weights * valid[..., None])
         loss = loss + self.criterion(clips.logit(1e-7), given.tags, given.tag_weights)
         if self.teacher:
             with torch.no_grad():

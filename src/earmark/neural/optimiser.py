@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from earmark.errors import InputError
+from earmark.machine import has_bfloat16
 from earmark.neural.cuda_graphs import Replayed
 from earmark.neural.head import Network
 from earmark.neural.recipe import Learning, NetworkRecipe, PretrainedRecipe
@@ -21,7 +22,7 @@ MOMENTUM = 0.95
 WARM_UP = 0.1  # of the steps, in the one-cycle schedule
 
 
-def rate_factor(recipe: Learning, step: int, steps: int) -> float:
+def rate_factor(recipe: Learning, step: float, steps: int) -> float:
     if recipe.schedule == "steps":
         return 0.9 ** (step // 200)
     falling = max(step / steps - WARM_UP, 0) / (1 - WARM_UP)
@@ -33,7 +34,11 @@ def optimiser_for(network: Network, loss: nn.Module, recipe: Learning) -> torch.
     groups: dict[tuple[float | None, bool], list[Tensor]] = {}
     for name, weight in (*network.named_parameters(), *loss.named_parameters("loss")):
         rate = _own_rate(name, weight, recipe)
-        hidden = weight.ndim > 1 and min(weight.shape[:2]) > 2 and not name.startswith(("head.", "loss."))
+        hidden = (
+            weight.ndim > 1
+            and min(weight.shape[:2]) > 2
+            and not name.startswith(("head.", "boundaries.", "loss."))
+        )
         muon = recipe.optimiser == "muon" and rate is None and hidden and weight.requires_grad
         groups.setdefault((rate, muon), []).append(weight)
     part = recipe.optimiser
@@ -72,6 +77,7 @@ def orthogonalised(update: Tensor) -> Tensor:
     matrix = update.flatten(1)
     x = matrix.T if matrix.shape[0] > matrix.shape[1] else matrix
     x = x / x.norm().clamp(min=1e-12)
+    x = x.bfloat16() if has_bfloat16(x.device) else x  # the iteration is rough anyway
     for _ in range(5):
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)

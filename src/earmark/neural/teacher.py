@@ -12,10 +12,10 @@ class TeacherSettings(Settings):
     memory: float = Field(gt=0, le=1)  # the share of the steps that the average looks back over
     weight: float = Field(ge=0)  # of its labels in the loss, reached halfway through training
 
-    def consistency_weight(self, step: int, steps: int) -> float:
+    def consistency_weight(self, step: float, steps: int) -> float:
         return self.weight * min(1, 2 * step / steps) ** 2
 
-    def ema_rate(self, step: int, steps: int) -> float:
+    def ema_rate(self, step: float, steps: int) -> float:
         """Early on it forgets faster, or it would be an average of untrained networks."""
         return 1 / max(1, min(self.memory * steps, step / 4))
 

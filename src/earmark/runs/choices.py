@@ -2,11 +2,13 @@
 
 import logging
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial, reduce
-from itertools import pairwise
+from itertools import chain, pairwise
+from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,22 +17,29 @@ from earmark.corpus.corpus import Corpus
 from earmark.corpus.stretches import labelled_stretches, seconds
 from earmark.machine import device_type, free_memory
 from earmark.metrics.scoring import Scoring
+from earmark.neural.encoders import MOST_POOLING
 from earmark.neural.pretrained_families import HOP, RATE
+from earmark.parts import Part
 from earmark.runs.config import ScoringConfig, checked
 from earmark.runs.front_end import FrontEndChoices
 from earmark.runs.overrides import setting
 from earmark.runs.own_choices import chosen_around_parts
 
-FRAMES = (0.004, 0.064)  # seconds: the shortest and the longest output frame
-FRAMES_A_CLIP = 156.25  # 10 s of the longest frames
+FRAMES = (0.001, 0.064)  # seconds: the shortest and the longest output frame
+FRAMES_A_CLIP = 156  # 10 s of the longest frames
 LONGEST_CLIP = 30.0
+LITTLE = 600  # seconds of labelled audio, under which it shows too few microphones and rooms
 LARGE = 7200  # seconds of labelled audio, from which a CPU trains the deeper encoder
 BYTES_A_VALUE = 3500  # that a step of a full-width CNN9 needs for each value of the spectrogram, in float32
+STRIDED = ("compact", "slim")
+LONGEST_STEP = 0.128  # seconds in a step of the recurrent layers
+REFIT = 0.3  # of the steps, added on all labels
 ISOLATED_WORTH = 20  # an isolated event counts this many times its length: each draw composes a new mixture
 
 
 class Size(NamedTuple):
     encoder: str
+    hops: int  # in an output frame
     batch: int
     passes: int  # over the labelled audio
     steps: tuple[int, int]  # fewest and most
@@ -38,9 +47,9 @@ class Size(NamedTuple):
 
 
 SIZES = {
-    "small": Size("slim", 24, 100, (400, 4000), 0.0),
-    "large": Size("cnn9", 24, 100, (400, 3000), 0.0),
-    "gpu": Size("cnn9", 64, 400, (1000, 6000), 1.0),
+    "small": Size("compact", 2, 16, 100, (500, 3500), 0.0),
+    "large": Size("cnn9", 2, 16, 100, (500, 4500), 0.0),
+    "gpu": Size("cnn9", 4, 64, 400, (1000, 6000), 1.0),
 }
 log = logging.getLogger(__name__)
 
@@ -55,35 +64,44 @@ def resolve(given: dict[str, Any], corpus: Corpus) -> dict[str, Any]:
 def _choose(corpus: Corpus, device: str, config: dict[str, Any]) -> list[str]:
     """Each choice sees the earlier ones, and the user's own values in their place."""
     features, model, batch = config["features"], config["model"], config["batch"]
-    frame = _frame(corpus, checked(ScoringConfig, {"scoring": config["scoring"]}).scoring)
+    frame = _frame(_lengths(corpus), checked(ScoringConfig, {"scoring": config["scoring"]}).scoring)
     labelled = sum(seconds(labelled_stretches(r)) for r in corpus.strong + corpus.weak)
     labelled += ISOLATED_WORTH * sum(r.duration for r in corpus.isolated)
     size = SIZES["gpu" if device == "cuda" else "large" if labelled >= LARGE else "small"]
     front_end = FrontEndChoices(corpus, features)
 
     def clip() -> float:
-        return float(FRAMES_A_CLIP * features.get("hop", HOP / RATE) * model["time_pooling"])
+        rate, hop = features.get("sample_rate", RATE), features.get("hop", HOP / RATE)
+        return float(FRAMES_A_CLIP * round(hop * rate) * model["time_pooling"] / rate)
 
     choices: dict[str, Callable[[], object]] = {
         "model.encoder": lambda: size.encoder,
-        "model.pooling": lambda: "stride" if model["encoder"] == "slim" else "max",
+        "model.pooling": lambda: "stride" if model["encoder"] in STRIDED else "max",
         "features.sample_rate": front_end.rate,
         "features.low": front_end.low,
         "features.high": front_end.high,
         "features.spacing": front_end.spacing,
-        "features.hop": lambda: frame / (4 if model.get("encoder") == "cnn9" else 2),
-        "features.window": front_end.window,
+        "features.hop": lambda: max(frame / size.hops, 8 / features["sample_rate"]),
+        "features.window": lambda: front_end.window(_resolving(corpus, frame)),
         "model.time_pooling": lambda: 2 ** int(np.clip(round(math.log2(frame / features["hop"])), 0, 3)),
-        "model.width": lambda: (1.0 if model["encoder"] == "slim" else 0.25) * (2 if device == "cuda" else 1),
+        "model.upsampling": lambda: _upsampling(model, features["hop"] * model["time_pooling"]),
+        "model.width": lambda: (
+            (1.0 if model["encoder"] in STRIDED else 0.25) * (2 if device == "cuda" else 1)
+        ),
         "model.clip_pooling": lambda: "max" if _has_times(corpus, config) else "features",
         "batch.seconds": lambda: _clip(corpus, clip()),
         "batch.size": lambda: (
             _fitting(size.batch, config, free_memory(device)) if device == "cuda" else size.batch
         ),
         "model.levels": lambda: front_end.levels(batch["seconds"]),
+        "model.prior": lambda: _prior(corpus),
         "model.silence": front_end.silence,
         "augmentation.warp.pitch": front_end.pitch,
+        "augmentation.warp.speed": lambda: round(min(0.2, 0.8 / math.sqrt(len(corpus.classes))), 2),
+        "augmentation.channel.filter": lambda: 12 if labelled < LITTLE else 6,
+        "trainer.end_early": lambda: config["trainer"]["max_steps"] == "auto" and not config.get("callbacks"),
         "trainer.max_steps": lambda: _steps(size, labelled / batch["size"] / max(batch["seconds"], clip())),
+        "trainer.refit_steps": lambda: _refit_steps(corpus, config),
         "teacher.weight": lambda: size.teaching,
         "pseudo_labels.tagger_steps": lambda: config["trainer"]["max_steps"],
     }
@@ -111,16 +129,53 @@ def _steps(size: Size, steps_a_pass: float) -> int:
     return int(np.clip(round(size.passes * steps_a_pass, -2), *size.steps))
 
 
-def _frame(corpus: Corpus, scoring: Scoring) -> float:
-    """The longest frame that resolves both the collar and the short events."""
-    lengths = [
-        e.offset - e.onset for r in corpus.strong + corpus.isolated for e in r.events if e.offset > e.onset
-    ]
-    for recording in corpus.strong:  # a point lasts until the next of its class
+def _prior(corpus: Corpus) -> float:
+    """About the share of the time in which the usual class sounds."""
+    time = sum(recording.duration for recording in corpus.strong)
+    sounding = sum(e.offset - e.onset for recording in corpus.strong for e in recording.events)
+    share = sounding / time / len(corpus.classes) if sounding else 0.075
+    return round(min(max(share, 0.003), 0.5), 3)
+
+
+def _refit_steps(corpus: Corpus, config: dict[str, Any]) -> int:
+    """Only a validation part that Earmark took from the training labels is given back, and no callback overruled."""
+    wanted = corpus.validation_is_held_back and not config.get("callbacks")
+    return int(REFIT * config["trainer"]["max_steps"]) if wanted else 0
+
+
+def _lengths(corpus: Corpus) -> dict[str, list[float]]:
+    """Of each class's events. A point lasts until the next of its class."""
+    lengths = defaultdict(list)
+    for recording in corpus.strong + corpus.isolated:
+        for onset, offset, label in recording.events:
+            if offset > onset:
+                lengths[label].append(offset - onset)
         points = sorted((e.label, e.onset) for e in recording.events if e.offset == e.onset)
-        lengths += [b - a for (one, a), (other, b) in pairwise(points) if one == other and b > a]
-    needed = min(scoring.collar / 3, np.percentile(lengths, 10) / 3 if lengths else math.inf)
-    return min(FRAMES[0] * 2 ** math.floor(math.log2(max(needed / FRAMES[0], 1))), FRAMES[1])
+        for (label, onset), (following, later) in pairwise(points):
+            if label == following and later > onset:
+                lengths[label].append(later - onset)
+    return lengths
+
+
+def _frame(lengths: dict[str, list[float]], scoring: Scoring) -> float:
+    """The longest frame of which three fit into the collar and into most events, and one into each class's usual."""
+    needed = [scoring.collar / 3, *(median(own) for own in lengths.values() if len(own) >= 10)]
+    if lengths:
+        needed.append(float(np.percentile(list(chain(*lengths.values())), 25)) / 3)
+    return min(FRAMES[0] * 2 ** math.floor(math.log2(max(min(needed) / FRAMES[0], 1))), FRAMES[1])
+
+
+def _resolving(corpus: Corpus, frame: float) -> float:
+    """The analysis window: the longer the usual event, the finer its frequencies can be told apart."""
+    events = (event for recording in corpus.strong + corpus.isolated for event in recording.events)
+    lengths = [offset - onset for onset, offset, _ in events if offset > onset]
+    usual = median(lengths) if lengths else 12 * frame  # points are brief, and only their time counts
+    return FRAMES[0] * 2 ** round(math.log2(min(usual / 6, 4 * frame, FRAMES[1]) / FRAMES[0]))
+
+
+def _upsampling(model: dict[str, Any], frame: float) -> int:
+    most = 0 if isinstance(model["encoder"], Part | dict) else MOST_POOLING.get(model["encoder"], 0)
+    return int(max(min(4, round(LONGEST_STEP / frame), most // model["time_pooling"]), 1))
 
 
 def _clip(corpus: Corpus, length: float) -> float:
@@ -129,7 +184,7 @@ def _clip(corpus: Corpus, length: float) -> float:
         length = max(length, min(np.percentile([r.duration for r in corpus.weak], 90), LONGEST_CLIP))
     stretches = (stretch for r in corpus.strong + corpus.weak for stretch in labelled_stretches(r))
     longest = max((offset - onset for onset, offset in stretches), default=length)
-    return round(float(max(min(length, longest), 0.1)), 3)
+    return round(float(max(min(length, longest), 0.1)), 7)
 
 
 def _has_times(corpus: Corpus, config: dict[str, Any]) -> bool:

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from earmark.detector.file import FILE_NAME
 from earmark.errors import InputError
 from earmark.formats.atomic import atomic
-from earmark.fusion.members import VALIDATION_EVENTS
+from earmark.fusion.members import HELD_OUT_FILE, VALIDATION_EVENTS
 from earmark.metrics.scoring import Scoring
 from earmark.parts import Part
 from earmark.report.page import REPORT
@@ -25,7 +25,7 @@ from earmark.runs.own_code import edited_parts, record_code
 from earmark.runs.run_folder import CHECKPOINT, CONFIG, CURVES, METRICS, TABLES, stored_config
 from earmark.settings import checked
 
-RESULTS = (METRICS, FILE_NAME, CHECKPOINT, VALIDATION_EVENTS, REPORT)
+RESULTS = (METRICS, FILE_NAME, HELD_OUT_FILE, CHECKPOINT, VALIDATION_EVENTS, REPORT)
 # How and where a run goes on may change when it resumes; what it learns from may not.
 FREE = (
     *("logger", "overwrite", "allow"),
@@ -33,7 +33,7 @@ FREE = (
         f"trainer.{key}"
         for key in ("accelerator", "devices", "num_nodes", "precision", "compile", "progress")
     ),
-    *(f"trainer.{key}" for key in ("max_time", "strategy")),
+    *(f"trainer.{key}" for key in ("max_time", "minutes", "strategy")),
 )
 FUSING = ("fusion", "members")  # what becomes of a detector after its training
 ELSEWHERE = "another folder (hydra.run.dir, or out in Python)"
@@ -148,6 +148,7 @@ def _refusal(folder: Path, differences: dict[str, tuple[Any, Any]]) -> str:
     resume, init_from = (shlex.quote(f'{name}="{folder}"') for name in ("resume", "init_from"))
     if "trainer.max_steps" in differences and differences.keys() <= {
         "trainer.max_steps",
+        "trainer.refit_steps",
         "pseudo_labels.tagger_steps",
     }:
         first = "" if (folder / FILE_NAME).exists() else f"finish it with {resume} alone, and then "

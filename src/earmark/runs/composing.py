@@ -24,7 +24,9 @@ from earmark.runs.overrides import drop_merged, flattened, forced, overlaid, set
 from earmark.runs.request import Request
 from earmark.runs.run_folder import folder_of, stored_config
 
-NETWORKS_ONLY = re.compile(r"batch\.|trainer\.(max_steps|epochs|precision|compile)")
+NETWORKS_ONLY = re.compile(
+    r"batch\.|trainer\.(max_steps|refit_steps|minutes|end_early|epochs|precision|compile)"
+)
 log = logging.getLogger(__name__)
 
 

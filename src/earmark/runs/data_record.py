@@ -63,6 +63,7 @@ class DataRecord:
                 tuple(stored["classes"]),
                 folds=tuple(map(frozenset, stored["folds"])),
                 validation_repeats_training=stored["validation_repeats_training"],
+                validation_is_held_back=stored.get("validation_is_held_back", False),
                 **parts,
             )
             audio |= {Path(entry["path"]): entry["audio"] for entry in entries}
@@ -77,6 +78,7 @@ class DataRecord:
             "classes": self.corpus.classes,
             "folds": [sorted(fold) for fold in self.corpus.folds],
             "validation_repeats_training": self.corpus.validation_repeats_training,
+            "validation_is_held_back": self.corpus.validation_is_held_back,
             "inherited": sorted(self.inherited),
             "parts": {part: list(map(self._entry, getattr(self.corpus, part))) for part in PARTS},
         }

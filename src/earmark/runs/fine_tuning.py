@@ -48,12 +48,12 @@ def take_over(network: Network, classes: tuple[str, ...], path: str, allow: Iter
     # A log-mel front end has nothing learned, and follows this run's hop and window.
     fixed = tuple(f"{name}." for name, module in network.named_modules() if isinstance(module, LogMel))
     weights = {key: value for key, value in source.state_dict().items() if not key.startswith(fixed)}
-    for key in ("head.weight", "head.bias"):
-        if own[key].shape[1:] == weights[key].shape[1:]:
-            theirs, weights[key] = weights[key], own[key].clone()
+    for key in ("head.weight", "head.bias", "boundaries.own.weight", "boundaries.own.bias"):
+        if key in own and key in weights and own[key].shape[1:] == weights[key].shape[1:]:
+            theirs, weights[key] = weights[key].unflatten(0, (-1, len(known))), own[key].clone()
             for row, name in enumerate(classes):
                 if spelling[name] in rows:
-                    weights[key][row] = theirs[rows[spelling[name]]]
+                    weights[key].unflatten(0, (-1, len(classes)))[:, row] = theirs[:, rows[spelling[name]]]
     for key in {*weights, *own}:
         if not key.startswith(fixed) and (
             key not in own or key not in weights or own[key].shape != weights[key].shape

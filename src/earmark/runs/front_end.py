@@ -7,6 +7,7 @@ from statistics import median, median_low
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.fft import next_fast_len
 
 from earmark.corpus.corpus import Corpus
 from earmark.detector.bands import Bands
@@ -20,7 +21,8 @@ PASSED = 7 / 16  # of a rate: resampling leaves what is lower as it was
 HEADROOM = 1.1  # times the highest event's frequency, so that a whole band covers it
 DEEP = 200  # Hz under which mel bands are too coarse
 CYCLES = 4  # of the deepest class, in an analysis window
-PITCH = 0.05  # share of the bands by which the warp moves a clip, where that confuses no classes
+# The share of the bands by which the warp moves a clip: with one class, and with up to 16 that it could confuse.
+LONE_PITCH, PITCH = 0.12, 0.035
 NARROW = 3  # bands that a class spans at most, to be known by its pitch alone
 FILLS = 0.9  # share of a window from which an event leaves too little background in it
 GATED = 0.2  # share of events at digital silence from which training teaches what it means
@@ -32,7 +34,6 @@ class Usual(NamedTuple):
     rate: int
     low: float
     high: float
-    window: float
 
 
 def class_bands(corpus: Corpus, rate: int) -> Bands:
@@ -75,17 +76,25 @@ class FrontEndChoices:
         below = self._below(self.features["sample_rate"])
         return "log" if min(below, default=DEEP) < DEEP else "mel"
 
-    def window(self) -> float:
+    def window(self, wanted: float) -> float:
+        """Log-mel bands take the `wanted` seconds, unless the hop or a deep class needs more."""
         rate, hop = self.features["sample_rate"], self.features["hop"]
-        # A whole number of hops keeps the transform's length free of large, slow prime factors.
         hops = max((round(CYCLES / centre / hop) for centre in self._below(rate)), default=0)
         hops = min(hops, 64, int(min(LONGEST_WINDOW / rate, 1) / hop))
-        return max(self._usual(rate).window, 2 * hop, round(hops * hop, 6))
+        usual = 0.05 if self.features["kind"] == "gammatone" else min(wanted, LONGEST_WINDOW / rate, 64 * hop)
+        window = max(usual, 2 * hop, round(hops * hop, 6))
+        if self.features["kind"] == "gammatone":
+            return window
+        # A length with a large prime factor makes the transform several times slower.
+        fast = round(2 * next_fast_len(round(window * rate / 2), real=True) / rate, 8)
+        return fast if fast <= min(64 * hop, LONGEST_WINDOW / rate, 1) else window
 
     def pitch(self) -> float:
         """Small enough that no class of one pitch is moved halfway to another, or out of the bands."""
+        classes = len(self.corpus.classes)
+        usual = LONE_PITCH if classes == 1 else round(min(PITCH, 4 * PITCH / math.sqrt(classes)), 3)
         if self.features.get("kind") != "log_mel":
-            return PITCH
+            return usual
         edges = band_edges(LogMelSettings.model_validate(self.features)).numpy()
         count, bands = len(edges) - 2, filter(None, map(self.measured.band, self.corpus.classes))
         spans = [np.interp(band, edges, np.arange(len(edges))) for band in bands]
@@ -94,7 +103,7 @@ class FrontEndChoices:
         if len(places) >= len(self.corpus.classes) / 3:  # otherwise the many others gain more from the warp
             # Classes of the same pitch differ in something else.
             limits += [abs(one - other) / 3 for one, other in combinations(places, 2) if one != other]
-        return min([PITCH, *(round(limit / count, 3) for limit in limits)])
+        return min([usual, *(round(limit / count, 3) for limit in limits)])
 
     def levels(self, seconds: float) -> str:
         """Relative levels alone lose an event that fills a window of so many seconds."""
@@ -109,12 +118,12 @@ class FrontEndChoices:
 
     def _usual(self, rate: int | None = None) -> Usual:
         if self.features["kind"] == "gammatone":
-            return Usual(rate or 16_000, 20, min((rate or 16_000) / 2, 8000), 0.05)
+            return Usual(rate or 16_000, 20, min((rate or 16_000) / 2, 8000))
         if rate is None:
             corpus = self.corpus
             rate = median_low(r.sample_rate for r in corpus.strong + corpus.isolated + corpus.weak)
             rate = min(rate, RATES[-1] if rate > ULTRASOUND else 32_000)
-        return Usual(rate, rate / 64 if rate > ULTRASOUND else min(50, rate / 320), rate * PASSED, 0.008)
+        return Usual(rate, rate / 64 if rate > ULTRASOUND else min(50, rate / 320), rate * PASSED)
 
     def _outside(self, bands: np.ndarray, share: float) -> list[list[EventSpectrum]]:
         """The events that lie in these bands, for each class that has more than `share` of its events there."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from earmark.corpus.corpus import Corpus
 from earmark.detector.file import load
 from earmark.errors import InputError
-from earmark.fusion.members import find_members
+from earmark.fusion.members import find_members, held_out_file
 from earmark.runs.claiming import claimed
 from earmark.runs.config import FuseConfig, read_corpus
 from earmark.runs.data_record import RECORDED, DataRecord
@@ -32,11 +32,11 @@ def fuse(request: Request, folder: Path, group: str | None = None) -> Run:
     _name_changed_data(record, members, config)
     record = inheriting(replace(record, corpus=_scored_parts(record.corpus)), members)
     corpus = for_fusion(record)
+    held_out = {f: load(held_out_file(f), allow=allow) for f in members if held_out_file(f) != f}
     settings = config.model_dump(mode="json")
     with claimed(folder, config, record), wandb_run(config.logger, settings, folder, group) as logger:
-        publish(
-            config.fusion.fuse(members, corpus.validation, config.scoring), corpus, config, folder, logger
-        )
+        result = config.fusion.fuse(members, corpus.validation, config.scoring, held_out)
+        publish(result, corpus, config, folder, logger)
     return Run(folder, allow)
 
 

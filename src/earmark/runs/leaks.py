@@ -8,9 +8,10 @@ from pathlib import Path
 from earmark.corpus.corpus import Corpus, Part
 from earmark.corpus.layouts import corpus_from_settings
 from earmark.corpus.notes import count, examples
+from earmark.detector.file import FILE_NAME
 from earmark.errors import InputError
 from earmark.formats.labels import read_events
-from earmark.fusion.members import VALIDATION_EVENTS
+from earmark.fusion.members import VALIDATION_EVENTS, held_out_file
 from earmark.runs.data_record import SCORED, DataRecord
 from earmark.runs.run_folder import folder_of, stored_config
 
@@ -28,6 +29,17 @@ def inheriting(record: DataRecord, detectors: Iterable[Path]) -> DataRecord:
         tuned = {source.audio[r.path] for r in source.corpus.validation}
         inherited |= tuned & {record.audio[r.path] for r in record.corpus.test}
     return replace(record, inherited=frozenset(inherited))
+
+
+def starting_point(record: DataRecord, source: Path) -> Path:
+    """What fine-tuning starts from: the source before it learned from its validation part, if that is scored here."""
+    earlier, folder = held_out_file(source), folder_of(source)
+    theirs = DataRecord.read(folder) if folder and earlier not in (source, source / FILE_NAME) else None
+    if theirs is None:
+        return source
+    learned = replace(theirs, corpus=Corpus(strong=theirs.corpus.validation), inherited=frozenset())
+    scored = (recording for part in SCORED for recording in getattr(record.corpus, part))
+    return earlier if any(learned.has_trained_on(r, record.audio) for r in scored) else source
 
 
 def for_fine_tuning(record: DataRecord) -> Corpus:

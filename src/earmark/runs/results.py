@@ -15,7 +15,7 @@ from earmark.formats.cache import drop_unused
 from earmark.formats.labels import read_events
 from earmark.formats.result_tables import write_table
 from earmark.formats.writers import write_events
-from earmark.fusion.members import VALIDATION_EVENTS
+from earmark.fusion.members import HELD_OUT_FILE, VALIDATION_EVENTS
 from earmark.report.page import REPORT, Run, write_report
 from earmark.report.style import Picture
 from earmark.runs.bootstrap import save_counts
@@ -35,6 +35,8 @@ class ResultsLogger(Protocol):
 def publish(
     result: FitResult, corpus: Corpus, config: FuseConfig, folder: Path, logger: ResultsLogger
 ) -> None:
+    if result.held_out:  # first, so that the detector never stands without it
+        save(result.held_out, folder / HELD_OUT_FILE)
     save(result.detector, folder / FILE_NAME)
     if corpus.validation_repeats_training:
         tuned = result.tuned and _as_memory(result.tuned)
@@ -66,7 +68,10 @@ def publish(
 
 
 def rebuild_report(detector: Detector, corpus: Corpus, config: FuseConfig, folder: Path) -> None:
-    """Make a finished run's report from what its folder holds, without training or tuning anything."""
+    """Make a finished run's report from what its folder holds, without training or tuning anything.
+
+    Without a test part, `detector` must be the one that the validation part was held out from.
+    """
     # A forest that pools the official folds is validated on its training part.
     predictions = held_out(detector, corpus.test or corpus.validation or corpus.strong)
     if not corpus.test:

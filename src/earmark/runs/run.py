@@ -2,6 +2,7 @@
 
 import logging
 import shlex
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -12,7 +13,7 @@ from earmark.corpus.checks import summary
 from earmark.corpus.corpus import Corpus
 from earmark.detector.file import load
 from earmark.errors import InputError
-from earmark.fusion.members import FUSION_FOLDER, find_members
+from earmark.fusion.members import FUSION_FOLDER, find_members, held_out_file
 from earmark.machine import rank
 from earmark.report.page import REPORT
 from earmark.runs.choices import resolve
@@ -30,7 +31,7 @@ from earmark.runs.data_record import DataRecord
 from earmark.runs.fitting import fit
 from earmark.runs.front_end import class_bands
 from earmark.runs.fusing import fuse_runs
-from earmark.runs.leaks import for_fine_tuning, inheriting, require_unseen_validation
+from earmark.runs.leaks import for_fine_tuning, inheriting, require_unseen_validation, starting_point
 from earmark.runs.loggers import run_logger
 from earmark.runs.request import Request, Run
 from earmark.runs.results import publish, rebuild_report
@@ -44,6 +45,7 @@ log = logging.getLogger(__name__)
 
 def train(request: Request, folder: Path, group: str | None = None) -> Run:
     """Train, or go on from the folder's checkpoint. `group` names its sweep, which sees to the fusion itself."""
+    began = time.time()
     if from_earlier_release(folder, request.given, request.typed):
         request = replace(request, given=continued(folder, request.given))
     try:
@@ -64,11 +66,12 @@ def train(request: Request, folder: Path, group: str | None = None) -> Run:
         require_same_run(folder, config, record)  # or it would wait for a first rank that has given up
     with nullcontext() if rank() else claimed(folder, config, record), _without_lightnings_advice():
         if config.overwrite or not run.finished:
-            _fit(config, corpus, folder, group)
+            _fit(_from_unseen_start(config, record), corpus, folder, group, began)
         elif not rank():
             log.info(f"{folder} holds this run, finished.")
             if not (folder / REPORT).exists():
-                rebuild_report(run.detector, corpus, config, folder)
+                scored = run.detector if corpus.test else load(held_out_file(folder), allow=run.allow)
+                rebuild_report(scored, corpus, config, folder)
     if config.members and group is None and run.finished and not rank():
         return replace(
             run, fusion=fuse_runs(replace(request, allow=run.allow), [folder], folder / FUSION_FOLDER, None)
@@ -76,11 +79,22 @@ def train(request: Request, folder: Path, group: str | None = None) -> Run:
     return run
 
 
-def _fit(config: TrainConfig, corpus: Corpus, folder: Path, group: str | None) -> None:
+def _from_unseen_start(config: TrainConfig, record: DataRecord) -> TrainConfig:
+    if not config.init_from or (start := starting_point(record, Path(config.init_from))) == Path(
+        config.init_from
+    ):
+        return config
+    log.info(f"init_from has learned from audio that is scored here, so training starts from {start}.")
+    return config.model_copy(update={"init_from": str(start)})
+
+
+def _fit(config: TrainConfig, corpus: Corpus, folder: Path, group: str | None, began: float) -> None:
     with run_logger(config.logger, config.model_dump(mode="json"), folder, group) as logger:
         try:
-            if result := fit(config, corpus, folder, logger.lightning()):
-                result.detector.bands = class_bands(corpus, result.detector.models[0].sample_rate)
+            if result := fit(config, corpus, folder, logger.lightning(), began):
+                bands = class_bands(corpus, result.detector.models[0].sample_rate)
+                for detector in filter(None, (result.detector, result.held_out)):
+                    detector.bands = bands
                 publish(result, corpus, config, folder, logger)
         except KeyboardInterrupt:
             resume = shlex.quote(f'resume="{folder}"')

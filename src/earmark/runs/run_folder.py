@@ -10,6 +10,7 @@ import yaml
 from earmark.detector.file import FILE_NAME
 from earmark.errors import InputError
 from earmark.formats.atomic import atomic
+from earmark.fusion.members import HELD_OUT_FILE
 
 CONFIG, METRICS, CURVES, CHECKPOINT = "config.yaml", "metrics.json", "curves.tsv", "checkpoints/last.ckpt"
 TABLES = ("thresholds.tsv", "fusion.tsv")  # of a forest and of a fusion, which their reports show
@@ -48,5 +49,5 @@ def stored_config(run: Path) -> dict[str, Any]:
 
 def folder_of(detector: Path) -> Path | None:
     """The run that a detector belongs to, which may be given as its file or as the run's folder."""
-    folder = detector.parent if detector.name == FILE_NAME else detector
+    folder = detector.parent if detector.name in (FILE_NAME, HELD_OUT_FILE) else detector
     return folder if (folder / CONFIG).is_file() else None

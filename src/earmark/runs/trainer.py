@@ -27,6 +27,7 @@ from earmark.training.hyperparameters import TrainerSettings
 
 LOG_EVERY = 20  # steps; each log makes the host wait for the device
 FIXED: dict[str, Any] = {"reload_dataloaders_every_n_epochs": 1, "use_distributed_sampler": False}
+OF_A_STEP = ("accumulate_grad_batches", "gradient_clip", "deterministic")
 REFUSED = dict.fromkeys(FIXED, "Earmark's batches and resuming depend on it") | {
     "callbacks": "add each as +callbacks.NAME={_target_:...}",
     "logger": "choose it with logger=...",
@@ -40,9 +41,6 @@ def make_trainer(
     """`callbacks` come before Earmark's own, and the user's arguments of the Trainer replace Earmark's."""
     own = _arguments(settings, module)
     device = device_type(settings.accelerator)
-    precision = settings.precision
-    if precision == "auto":
-        precision = "bf16-mixed" if has_bfloat16(device) else "32-true"
     extra = own.pop("plugins", [])
     plugins: list[Any] = [_WholeCheckpoints(), *(extra if isinstance(extra, list) else [extra])]
     strategy = "ddp"
@@ -61,7 +59,7 @@ def make_trainer(
     progress = own.pop("enable_progress_bar", settings.progress)
     callbacks = [*callbacks, Curves(folder / CURVES)]
     if progress and not any(isinstance(callback, ProgressBar) for callback in callbacks):
-        callbacks.append(_Progress())
+        callbacks.append(_Progress("Training"))
     if own.get("enable_checkpointing", True):
         last = _LastCheckpoint(
             folder / "checkpoints", "last", save_on_train_epoch_end=True, enable_version_counter=False
@@ -72,7 +70,7 @@ def make_trainer(
         "devices": settings.devices,
         "num_nodes": settings.num_nodes,
         "strategy": strategy,
-        "precision": precision,
+        "precision": _precision(settings, device),
         "plugins": plugins,
         "max_steps": module.epoch_ends()[-1],
         "max_epochs": -1,
@@ -89,6 +87,33 @@ def make_trainer(
         return Trainer(**ours | own | FIXED)
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise InputError(f"trainer: {error}") from None
+
+
+def refitting_trainer(module: DetectorModule, settings: TrainerSettings) -> Trainer:
+    """One that only takes steps, on one device and in this process."""
+    device = device_type(settings.accelerator)
+    own = {key: value for key, value in _arguments(settings, module).items() if key.startswith(OF_A_STEP)}
+    return Trainer(
+        accelerator=device,
+        devices=settings.devices[:1] if isinstance(settings.devices, list) else 1,
+        precision=_precision(settings, device),
+        plugins=[LightningEnvironment()],
+        max_steps=settings.max_steps,
+        limit_val_batches=0,
+        logger=False,
+        enable_checkpointing=False,
+        enable_model_summary=False,
+        enable_progress_bar=settings.progress,
+        callbacks=[_Progress("Refitting on all labels")] if settings.progress else [],
+        benchmark=device == "cuda" and not own.get("deterministic"),
+        **own | FIXED,
+    )
+
+
+def _precision(settings: TrainerSettings, device: str) -> Any:
+    if settings.precision != "auto":
+        return settings.precision
+    return "bf16-mixed" if has_bfloat16(device) else "32-true"
 
 
 def _arguments(settings: TrainerSettings, module: DetectorModule) -> dict[str, Any]:
@@ -130,12 +155,16 @@ class _Progress(ProgressBar):
     shown = True
     bar: Any = tqdm(disable=True)  # until training starts
 
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self.title = title
+
     def disable(self) -> None:
         self.shown = False
 
     def on_train_start(self, trainer: Trainer, *_: Any) -> None:
         self.bar = tqdm(
-            desc="Training",
+            desc=self.title,
             total=trainer.max_steps,
             initial=trainer.global_step,
             unit="step",
@@ -145,6 +174,7 @@ class _Progress(ProgressBar):
         )
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        self.bar.total = trainer.max_steps
         self.bar.update(trainer.global_step - self.bar.n)
 
     def on_validation_end(self, trainer: Trainer, *_: Any) -> None:

@@ -14,6 +14,7 @@ from earmark.data.augmentation import (
 from earmark.data.crops import BatchSettings
 from earmark.data.distortions import Channel, Masks, Warp
 from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding
+from earmark.decoding.viterbi_tuning import ViterbiDecoding
 from earmark.features.gammatone import GammatoneSettings
 from earmark.features.log_mel import LogMelSettings
 from earmark.forest.overlap_mix import OverlapMix
@@ -44,6 +45,9 @@ class TrainerSettings(Settings):
 
     max_steps: int = Field(ge=1)
     epochs: int = Field(ge=1)
+    refit_steps: int = Field(0, ge=0)  # on the validation part too, once that has been scored
+    minutes: float | None = Field(None, gt=0)  # for the whole run
+    end_early: bool = False
     accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"]
     devices: int | list[int]
     num_nodes: int = Field(ge=1)
@@ -58,7 +62,9 @@ class TrainerSettings(Settings):
 
 AnyModel = Annotated[NetworkRecipe | PretrainedRecipe | ForestRecipe, Field(discriminator="kind")]
 AnyFeatures = Annotated[LogMelSettings | OwnFeatures | GammatoneSettings, Field(discriminator="kind")]
-AnyDecoding = Annotated[ThresholdDecoding | BoxDecoding | PeakDecoding, Field(discriminator="kind")]
+AnyDecoding = Annotated[
+    ThresholdDecoding | BoxDecoding | ViterbiDecoding | PeakDecoding, Field(discriminator="kind")
+]
 AnyAugmentation = Annotated[
     EventAddition
     | EventMix
@@ -107,6 +113,10 @@ class Hyperparameters(Settings):
             raise ValueError("features=gammatone and decoding=peaks go with model=forest, and only they do")
         if isinstance(self.features, OwnFeatures) != (self.model.kind == "pretrained"):
             raise ValueError("features=own goes with model=pretrained, and only it does")
+        if self.trainer.minutes and self.pseudo_labels and self.pseudo_labels.steps:
+            raise ValueError(
+                "trainer.minutes times one network. Train the tagger first, for pseudo_labels.tagger"
+            )
         if forest and (
             self.pseudo_labels
             or self.teacher

@@ -32,6 +32,7 @@ from earmark.neural.recipe import NetworkRecipe, PretrainedRecipe
 from earmark.training.base import DetectorModule
 from earmark.training.curves import learning_rate
 from earmark.training.hyperparameters import Hyperparameters
+from earmark.training.pace import Schedule
 from earmark.training.pseudo_labels import TaggingThenDetection
 from earmark.training.run_data import RunData
 from earmark.training.tag_windows import TagWindows
@@ -63,6 +64,7 @@ class NetworkModule(DetectorModule):
         self.criterion = Criterion(self.recipe.loss_part, len(classes))
         self.decoder = config.decoding.untuned(classes, self.network.hop / self.network.sample_rate)
         self.tagger_steps = config.pseudo_labels.steps if config.pseudo_labels else 0
+        self.schedule = Schedule(config.trainer.max_steps)
         self.replayed: Replayed[Tensor] | None = None
         self.validation: Validation | None = None
 
@@ -103,11 +105,11 @@ class NetworkModule(DetectorModule):
         schedule = LambdaLR(optimiser, lambda step: rate_factor(self.recipe, *self.progress(step)))
         return [optimiser], [{"scheduler": schedule, "interval": "step"}]
 
-    def progress(self, step: int) -> tuple[int, int]:
-        """The step within its stage, and the stage's steps. After a tagger, the detector starts over."""
+    def progress(self, step: int) -> tuple[float, int]:
+        """The place within its stage, and the stage's planned steps. After a tagger, the detector starts over."""
         if step < self.tagger_steps:
             return step, self.tagger_steps
-        return step - self.tagger_steps, self.config.trainer.max_steps
+        return self.schedule.position(step - self.tagger_steps), self.schedule.planned
 
     @torch.no_grad()
     def prepare(self, data: RunData) -> None:
@@ -201,10 +203,12 @@ class NetworkModule(DetectorModule):
             super().optimizer_zero_grad(*args, **kwargs)
 
     def optimizer_step(self, *args: Any, **kwargs: Any) -> None:
-        progress = self.progress(self.global_step)
+        step, steps = self.progress(self.global_step)
+        if not self.tagger_steps:  # the average looks back over steps that are really taken
+            step, steps = self.global_step, self.schedule.end
         super().optimizer_step(*args, **kwargs)
         if self.config.teacher:
-            teacher.follow(self.final, self.network, self.config.teacher.ema_rate(*progress))
+            teacher.follow(self.final, self.network, self.config.teacher.ema_rate(step, steps))
 
     def on_validation_model_zero_grad(self) -> None:
         """The gradients stay, since a replayed step writes to these very tensors."""
@@ -227,11 +231,13 @@ class NetworkModule(DetectorModule):
 
     def conclude(self, data: RunData) -> FitResult:
         network, part, decoding = self.final.eval(), data.corpus.validation, self.decoding
-        detector = Single(network, self.decoder, self.classes)
+        labelled = data.corpus.strong + data.corpus.isolated
+        decoder = decoding.untuned(self.classes, network.hop / network.sample_rate, labelled)
+        detector = Single(network, decoder, self.classes)
         if not decoding.tuned or not any(recording.events for recording in part):
             return FitResult(detector, held_out(detector, part))
         outputs = part_outputs([network], part)
         own = (each[network] for each in outputs)
         tuning = tuning_set(part, own, detector.hop, self.classes, self.config.scoring)
-        decoders = decoding.tune(tuning, subsets(len(part)))
+        decoders = decoding.tune(tuning, subsets(len(part)), labelled)
         return FitResult.cross_fitted(part, outputs, [Single(network, d, self.classes) for d in decoders])
