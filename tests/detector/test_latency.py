@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import soundfile
 import torch
-from builders import RATE, box_decoder, bursts, detector, recording, threshold_decoder
+from builders import RATE, box_decoder, bursts, detector, recording, threshold_decoder, viterbi_decoder
 
 import earmark
 from earmark.cli.main import run
@@ -83,12 +83,16 @@ def test_known_events_come_exactly_and_are_told_of_while_they_sound(kind):
     assert all(0 < came - onset <= 1 for _, onset, came in told)
 
 
-@pytest.fixture(scope="module", params=["network", "boxes", "forest", "fusion"])
+@pytest.fixture(scope="module", params=["network", "boxes", "viterbi", "forest", "fusion"])
 def case(request):
     if request.param in ("forest", "fusion"):
         sound, rate = soundfile.read(STORED / "sound.flac", dtype="float32")
         return earmark.load(STORED / f"{request.param}.safetensors", "cpu"), np.tile(sound, 2), rate
-    return detector(decoder=box_decoder() if request.param == "boxes" else None), bursts(9, rate=11025), 11025
+    options = {
+        "boxes": dict(decoder=box_decoder()),
+        "viterbi": dict(decoder=viterbi_decoder(), encoder="compact", upsampling=2, boundaries=True),
+    }
+    return detector(**options.get(request.param, {})), bursts(9, rate=11025), 11025
 
 
 def test_every_kind_of_detector_is_in_time_with_any_blocks(case):

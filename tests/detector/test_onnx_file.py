@@ -13,8 +13,15 @@ import onnx
 import pandas as pd
 import pytest
 import soundfile
-import torch
-from builders import RATE, box_decoder, bursts, detector, network, recording, threshold_decoder
+from builders import (
+    RATE,
+    box_decoder,
+    bursts,
+    network,
+    recording,
+    threshold_decoder,
+    viterbi_decoder,
+)
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -49,7 +56,12 @@ def made():
         "bc",
         bands,
     )
-    third = Single(network(2, seed=2, silence="removed"), threshold_decoder(2), "cd", bands)
+    third = Single(
+        network(2, seed=2, silence="removed", encoder="compact", upsampling=4, boundaries=True),
+        viterbi_decoder(2),
+        "cd",
+        bands,
+    )
     inner = Fused([first, second], np.array([[1, 0.4, 0], [0, 0.6, 1]]), threshold_decoder(), "abc")
     return Fused([inner, third], np.array([[1, 1, 1, 0], [0, 0, 0, 1.0]]), None, "abcd")
 
@@ -81,15 +93,13 @@ def test_files_folders_and_streams_give_torchs_events(made, file, tmp_path):
         loaded.stream(4000)
 
 
-def test_outputs_beyond_frame_and_clip_scores_are_carried(tmp_path):
-    made = detector()
-    made.model.register_forward_hook(lambda _, __, outputs: torch.cat([outputs, 1 - outputs[:, :, :1]], 2))
-    export(made, tmp_path / "model.onnx")
-    (expected,), (found,) = (
-        outputs_of(d.model, [bursts(5)]) for d in (made, earmark.load(tmp_path / "model.onnx"))
-    )
-    assert expected.shape[1] > 2
-    np.testing.assert_allclose(found, expected, atol=1e-3)
+def test_onset_and_offset_scores_are_carried(made, file):
+    for seconds in 0.01, 1.024, 1.03, 5:  # the second fills whole steps of the encoder
+        (expected,), (found,) = (
+            outputs_of(d.models[2], [bursts(seconds)]) for d in (made, earmark.load(file))
+        )
+        assert expected.shape[1] == 4
+        np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
 def installed_with(requirements):

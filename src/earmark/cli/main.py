@@ -66,7 +66,7 @@ def main() -> None:
     # again on exit, takes a third of a short command's time.
     if sys.argv[1:2] != ["train"]:  # where one uncollected cycle can hold a batch
         gc.set_threshold(100_000)
-    else:
+    elif find_spec("psutil"):  # an install for exports alone lacks it, and `run` says why that cannot train
         _yield_busy_cores()
     # Results are written as they are to files: the locale's encoding may lack the letters of a label.
     if isinstance(sys.stdout, TextIOWrapper):

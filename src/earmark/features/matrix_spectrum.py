@@ -38,7 +38,8 @@ def _products(radices: list[int]) -> float:
 
 def _stages(radices: list[int]) -> tuple[list[Tensor], Tensor]:
     """Each stage's matrices (groups, sums × 2, 2 × terms), on real and imaginary parts, and the last sums' bins."""
-    matrices, bins, done = [], torch.zeros(1, dtype=torch.float64), 1
+    matrices: list[Tensor] = []
+    bins, done = torch.zeros(1, dtype=torch.float64), 1
     for radix in radices:
         is_first = not matrices
         bins = bins[:, None] + done * torch.arange(radix // 2 + 1 if is_first else radix)

@@ -1,5 +1,7 @@
 """Several output frames from each step of the encoder and the recurrent layers, which saves most of their work."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
@@ -15,10 +17,11 @@ class Upsampling(nn.Module):
 
     def padded(self, values: Tensor, per_frame: int = 1) -> Tensor:
         """(batch, frames * per_frame, ...), with zeros after it so that rounding down to whole steps loses no frame."""
-        whole = not torch.compiler.is_exporting() and values.shape[1] % (self.factor * per_frame) == 0
-        if self.factor == 1 or whole:
+        # 1 or 0, in a form that the exporter can follow. Whole steps get no zeros, which the convolutions would see.
+        lacking: Any = torch.sym_min(values.shape[1] % (self.factor * per_frame), 1)
+        if self.factor == 1 or not (torch.compiler.is_exporting() or lacking):
             return values
-        return pad(values, (0, 0) * (values.ndim - 2) + (0, (self.factor - 1) * per_frame))
+        return pad(values, (0, 0) * (values.ndim - 2) + (0, lacking * (self.factor - 1) * per_frame))
 
     def steps(self, frames: Tensor) -> Tensor:
         """(batch, frames, features) -> (batch, steps, features)"""
