@@ -11,7 +11,7 @@ import os
 import time
 from pathlib import Path
 
-os.environ["KERAS_BACKEND"] = "torch"
+os.environ.setdefault("KERAS_BACKEND", "torch")
 
 import numpy as np
 import pandas as pd

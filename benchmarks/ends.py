@@ -26,8 +26,9 @@ import earmark
 from earmark.corpus.corpus import Corpus, Part
 from earmark.corpus.split import subsets
 from earmark.decoding.decoder import Decoder
-from earmark.decoding.tuning import BoxDecoding, ThresholdDecoding
+from earmark.decoding.tuning import ThresholdDecoding
 from earmark.decoding.tuning_set import TuningSet
+from earmark.decoding.viterbi_tuning import ViterbiDecoding
 from earmark.detector.detector import Single
 from earmark.detector.outputs import part_outputs
 from earmark.detector.predictions import Predictions, held_out, tuning_set
@@ -62,7 +63,7 @@ def plain_tuning(tuning: TuningSet, decoders: Iterable[Decoder]) -> None:
 
 def network_tuning(name: str, single: Single, own: dict) -> None:
     """The paper's decoding has nothing to tune, so its networks get the lists of `decoding=tuned`."""
-    decoding = BoxDecoding(**own) if own["kind"] == "boxes" else TUNED
+    decoding = ViterbiDecoding(**own | {"gap": 0, "shortest": 0}) if own["kind"] == "viterbi" else TUNED
     options = decoding.options(single.classes, single.hop)
     candidates = [
         decoding.decoder(dict(zip(options, map(list, rows), strict=True)))

@@ -18,7 +18,7 @@ FEWER = (20, 200)  # clips, where a plain version would take minutes on SIZES
 MINUTES = (2, 20)
 ROOT = Path(os.environ.get("EARMARK_BENCH", "outputs/bench")).absolute()
 MODELS = {
-    "default": ["model.encoder=slim"],
+    "default": ["model.encoder=compact"],
     "cnn9": ["model=cnn9", "model.width=0.25", "batch.size=8"],
     "crnn": ["model=crnn", "model.width=0.25", "batch.size=8"],
     "rnn": ["model=rnn", "model.width=0.25", "batch.size=8"],

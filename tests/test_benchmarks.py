@@ -9,7 +9,7 @@ import pytest
 
 FOLDER = Path(__file__).parents[1] / "benchmarks"
 SCRIPTS = sorted(path.stem for path in FOLDER.glob("*.py"))
-PEERS = {"librosa", "lightgbm", "sklearn", "threadpoolctl", "torch_audiomentations"}
+PEERS = {"das", "librosa", "lightgbm", "sklearn", "threadpoolctl", "torch_audiomentations"}
 
 
 @pytest.fixture

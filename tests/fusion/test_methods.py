@@ -106,7 +106,9 @@ def test_stored_events_are_used_only_if_they_cover_the_recordings(files, tmp_pat
     part = labelled_by(files, tmp_path, lambda *_: 1)
     rows = "".join(f"{number}.wav\t1\t2\ta\n" for number in stored)
     (tmp_path / "cross_fitted.tsv").write_text("filename\tonset\toffset\tevent_label\n" + rows)
-    events = Ensemble({tmp_path / "detector.safetensors": earmark.load(files[1])}, part, SCORING).events(0)
+    events = Ensemble({tmp_path / "detector.safetensors": earmark.load(files[1])}, {}, part, SCORING).events(
+        0
+    )
     assert (events.onset.tolist() == [1] * 8) == used
 
 

@@ -5,13 +5,15 @@ from earmark.neural.optimiser import Optimiser, orthogonalised
 
 
 @pytest.mark.parametrize("shape", [(16, 40), (40, 16), (12, 5, 3, 3)])
-def test_an_update_points_to_the_nearest_orthogonal_matrix(shape):
+@pytest.mark.parametrize(("bfloat16", "tolerance"), [(False, 1e-4), (True, 0.04)])
+def test_an_update_points_to_the_nearest_orthogonal_matrix(shape, bfloat16, tolerance, monkeypatch):
+    monkeypatch.setattr("earmark.neural.optimiser.has_bfloat16", lambda _: bfloat16)
     torch.manual_seed(0)
     update = torch.randn(shape)
     left, _, right = torch.linalg.svd(update.flatten(1), full_matrices=False)
     ours = orthogonalised(update).flatten(1) / (0.2 * max(update.flatten(1).shape) ** 0.5)
     inner = left.T @ ours @ right.T
-    torch.testing.assert_close(inner, inner.diag().diag(), atol=1e-4, rtol=0)
+    torch.testing.assert_close(inner, inner.diag().diag(), atol=tolerance, rtol=0)
     assert inner.diag().min() > 0.65 and inner.diag().max() < 1.25
 
 

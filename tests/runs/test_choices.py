@@ -24,6 +24,24 @@ def test_frames_resolve_the_collar_and_the_short_events():
     assert frame(chosen("scoring.collar=0.02")) == 0.004
 
 
+def test_a_few_short_events_do_not_decide_the_frames_but_a_class_of_them_does():
+    def with_short(label):
+        events = (*[Event(0, 1, "x")] * 90, *[Event(2, 2.01, label)] * 12)
+        corpus = Corpus(tuple({"x", label}), (Recording("a", Path("a"), 60, 16000, events),))
+        with initialize_config_module("earmark.conf", version_base="1.3"):
+            return frame(resolve(plain(compose("train", ["trainer.accelerator=cpu"]), {}), corpus))
+
+    assert (with_short("x"), with_short("y")) == (0.064, 0.008)
+    assert frame(chosen(length=0.002, rate=256_000)) == 0.001
+
+
+def test_the_window_follows_the_events_and_has_a_fast_length():
+    assert chosen(length=0.1)["features"]["window"] == 0.032  # two hops
+    assert chosen("scoring.collar=0.05", length=0.4)["features"]["window"] == 0.064
+    window = chosen("features.sample_rate=44100", length=0.06)["features"]["window"]
+    assert round(window * 44100) == 720  # 16 ms are 2 x 353 samples
+
+
 def test_the_band_follows_the_audio():
     assert chosen(rate=8000)["features"]["high"] == 3500
     assert chosen()["features"]["sample_rate"] == 32000
@@ -37,14 +55,14 @@ def test_steps_grow_with_the_corpus_and_clips_hold_the_tagged_recordings():
 
 def test_a_large_corpus_gets_the_deeper_encoder_at_the_same_frames():
     small, large = chosen(), chosen(recordings=200)
-    assert (small["model"]["encoder"], large["model"]["encoder"]) == ("slim", "cnn9")
+    assert (small["model"]["encoder"], large["model"]["encoder"]) == ("compact", "cnn9")
     assert frame(small) == frame(large)
 
 
 def test_later_choices_follow_the_users_own():
     config = chosen("features.hop=0.008", "features.sample_rate=16000")
     assert (config["features"]["window"], config["features"]["high"], config["model"]["time_pooling"]) == (
-        0.016,
+        0.064,
         7000,
         8,
     )

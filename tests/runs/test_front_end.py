@@ -71,7 +71,7 @@ def test_ordinary_events_keep_the_usual_front_end(tmp_path):
     config = chosen(tones(tmp_path, 96_000, [300, 9000]))
     usual = {"sample_rate": 32_000, "low": 50, "high": 14_000, "window": 0.064, "spacing": "mel"}
     assert config["features"].items() >= usual.items()
-    assert config["augmentation"]["warp"]["pitch"] == 0.05
+    assert config["augmentation"]["warp"]["pitch"] == 0.035
 
 
 def test_loud_rumble_and_whine_in_the_background_do_not_move_the_band(tmp_path):

@@ -1,10 +1,12 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from small_runs import command, small, without_reports, write_folder, write_recording  # noqa: F401
+from small_runs import RATE, command, small, without_reports, write_folder, write_recording  # noqa: F401
 
 import earmark
+from earmark.corpus.corpus import Recording
 from earmark.data.crops import Crops
 
 pytestmark = pytest.mark.usefixtures("without_reports")
@@ -91,3 +93,19 @@ def test_fine_tuning_starts_from_the_earlier_network_only_where_its_validation_i
 
     np.testing.assert_array_equal(tuned(root, "refitted"), tuned(root, "plain"))
     assert not np.allclose(tuned(other, "refitted"), tuned(other, "plain"))
+
+
+def test_the_refit_teaches_tags_where_the_network_has_found_them(root, tmp_path, monkeypatch):
+    write_recording(tmp_path / "long.wav", 50, seconds=20)
+    tagged = Recording("long.wav", tmp_path / "long.wav", 20, RATE, tags=("tone",))
+    corpus, seen, draw = replace(earmark.read_corpus(root), weak=(tagged,)), [], Crops.draw
+
+    def watched(self, *args, **kwargs):
+        seen.append(list(self.tag_windows.values()))
+        return draw(self, *args, **kwargs)
+
+    monkeypatch.setattr(Crops, "draw", watched)
+    monkeypatch.setattr("earmark.training.tag_windows.best_scoring", lambda *_: [12_345])
+    earmark.train(corpus, tmp_path / "run", small(*REFIT))
+    assert seen[0] != seen[-1] == [{0: [12_345]}]
+    assert (tmp_path / "run/held_out.safetensors").exists()

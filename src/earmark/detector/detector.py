@@ -97,7 +97,7 @@ class Detector(ABC):
         return live_stream(self, sample_rate, name, (None, None), channel, latency, on_onset)
 
     def scores(self, audio: Audio, *, raw: bool = False, channel: int | None = None) -> FrameScores:
-        """One recording's frame scores as the decoder thresholds them, or with `raw` as the network gives them.
+        """One recording's frame scores as the decoder smooths them, or with `raw` as the network gives them.
 
         A fusion's raw scores are its members' raw scores, weighted. A forest has only the decoded ones.
         """

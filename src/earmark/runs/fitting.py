@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from zipfile import is_zipfile
 
+import torch
 from pytorch_lightning import seed_everything
 from pytorch_lightning.loggers import Logger
 
@@ -29,6 +30,7 @@ from earmark.training.forest_module import ForestModule
 from earmark.training.network_module import NetworkModule
 from earmark.training.pace import Pace
 from earmark.training.run_data import RunData
+from earmark.training.tag_windows import TagWindows
 
 REFIT_RATE = 0.5  # of the learning rate
 
@@ -64,14 +66,25 @@ def fit(config: TrainConfig, corpus: Corpus, folder: Path, logger: Logger, began
     assert isinstance(result.detector, Single)
     curves = read_curves(folder)  # which also tells where other processes have ended the schedule
     share = 1 if curves is None else min(curves["step"].max() / config.trainer.max_steps, 1)
-    network = _refitted(module.final, config, corpus, math.ceil(share * config.trainer.refit_steps))
+    steps, windows = math.ceil(share * config.trainer.refit_steps), data.crops.tag_windows
+    if (
+        windows and trainer.world_size > 1 and (folder / CHECKPOINT).exists()
+    ):  # other processes have moved them
+        stored = torch.load(folder / CHECKPOINT, "cpu", weights_only=True)["callbacks"]["TagWindows"]
+        TagWindows(windows).load_state_dict(stored)
+    network = _refitted(module.final, config, corpus, steps, list(windows.values()))
     return replace(
         result, detector=Single(network, result.detector.decoder, corpus.classes), held_out=result.detector
     )
 
 
-def _refitted(network: Network, config: TrainConfig, corpus: Corpus, steps: int) -> Network:
-    """A copy that has gone on to learn from the validation part too. It is brief, so it has no checkpoint."""
+def _refitted(
+    network: Network, config: TrainConfig, corpus: Corpus, steps: int, windows: list[dict[int, list[int]]]
+) -> Network:
+    """A copy that has gone on to learn from the validation part too. It is brief, so it has no checkpoint.
+
+    `windows` are the places at which the network has found the tags of the long recordings, in their order.
+    """
     assert isinstance(config.model, Learning)
     changes: dict[str, object] = {
         "model": config.model.model_copy(update={"learning_rate": REFIT_RATE * config.model.learning_rate}),
@@ -92,6 +105,7 @@ def _refitted(network: Network, config: TrainConfig, corpus: Corpus, steps: int)
     seed_everything(config.seed, verbose=False)
     module, data = NetworkModule(config, corpus.classes, start), _data(config, corpus, network.sample_rate)
     data.epoch_ends = module.epoch_ends()
+    data.crops.tag_windows.update(zip(list(data.crops.tag_windows), windows, strict=False))
     with _interruptible():
         (trainer := refitting_trainer(module, config.trainer)).fit(module, data)
     return module.final.to(trainer.strategy.root_device).eval()
