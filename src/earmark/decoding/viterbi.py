@@ -104,7 +104,8 @@ class ViterbiDecoder(RunDecoder):
     def scores(self, outputs: np.ndarray, hop: float) -> np.ndarray:
         ones = np.ones(outputs.shape[2])
         each = (event_scores(outputs, WEIGHT * ones, floor * ones, EASE * ones) for floor in FLOORS)
-        return np.maximum(sum(each) / len(FLOORS), BETWEEN * outputs[:, 0])
+        means = np.maximum(sum(each) / len(FLOORS), BETWEEN * outputs[:, 0])
+        return np.sqrt(means * outputs[:, 1])  # the clip's score speaks against a stray event
 
     def curves(self, outputs: np.ndarray, hop: float, scores: np.ndarray | None = None) -> np.ndarray:
         return event_scores(outputs, *map(np.array, (self.weight, self.floor, self.ease)))
