@@ -33,6 +33,7 @@ accuracy: .venv/.earmark
 
 bench: .venv/.bench
 	$(foreach part,runs ends inputs training detection scoring,$(BIN)/python benchmarks/$(part).py &&) true
+	$(if $(RUN),$(BIN)/python benchmarks/live.py "$(RUN)")
 	$(if $(CORPORA),$(BIN)/python benchmarks/forest.py "$(CORPORA)/office")
 
 # Needs no peer, so it also runs where only Earmark's own dependencies are at hand.

@@ -1,7 +1,7 @@
 """Train the default on every corpus, given only its folder and collar, and print its scores and minutes.
 
 Each FOLDER holds some of the corpora of docs/figures.md. The scores are on validation, cross-fitted, and the test
-parts are not even read, so this is the loop in which to choose a recipe. Where Earmark makes the split, each seed has
+parts are left out, so this is the loop in which to choose a recipe. Where Earmark makes the split, each seed has
 another. `--test` scores a finished recipe. Finished runs are kept, so the same command goes on after an interruption.
 """
 
