@@ -36,7 +36,7 @@ def decodings(hop: float) -> dict[str, Decoding]:
 
 def scores(run: Path) -> dict[tuple[str, str], float]:
     corpus, scoring = recorded_corpus(run), Scoring(**stored_config(run)["scoring"])
-    detector, part, row = earmark.load(held_out_file(run)), corpus.validation, {}
+    detector, part, row = earmark.load(held_out_file(run) or run), corpus.validation, {}
     outputs = part_outputs(detector.models, part)
     tuning = tuning_set(
         part, (own[detector.model] for own in outputs), detector.hop, detector.classes, scoring

@@ -1,7 +1,7 @@
 """Train every row of the 2019 paper's Tables 1 and 2, fuse them, and print both tables beside the paper's.
 
 The base without pseudo-labels is every row's tagger. The rows run side by side, and finished ones are kept, so
- the same command goes on after an interruption.
+the same command goes on after an interruption.
 """
 
 import argparse
@@ -14,6 +14,8 @@ from pathlib import Path
 
 import pandas as pd
 import torch
+
+from earmark.runs.run_folder import read_curves
 
 # experiment: the row's name, and the paper's event and segment F1 on DESED's validation set
 TABLE_1 = {
@@ -41,14 +43,19 @@ BESIDE_THE_BASE = {
     "event_strong": ("with strong labels, and events added inside them", None, None),
 }
 UNTAGGED = {"tagger": [], "plain": ["augmentation=none"]}
+FUSED = [name for name in TABLE_1 | TABLE_2 if name not in (None, "fusion")]
+ROWS = [*FUSED, "event_strong", "plain"]
 GPU_JOBS = 4  # so that one job's start-up and scoring pass while the others train
 REDUCED = [
     "model.width=0.25",
-    "features.hop=0.03125",
-    "model.time_pooling=4",
+    "features.sample_rate=16000",
+    "features.high=8000",
+    "features.bands=32",
+    "features.window=0.064",
+    "features.hop=0.0625",
+    "model.time_pooling=2",
     "batch.size=16",
-    "trainer.max_steps=600",
-    "trainer.epochs=1",
+    "trainer.epochs=5",
     "model.learning_rate=0.003",
 ]
 
@@ -60,6 +67,7 @@ def main() -> None:
         "--size", choices=["auto", "full", "reduced"], default="auto", help="auto: full on a GPU"
     )
     parser.add_argument("--out", type=Path, default=Path("multirun/reproduce"))
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS, metavar="ROW", help="only these")
     parser.add_argument("overrides", nargs="*", help="for every run, such as logger=csv")
     args = parser.parse_intermixed_args()
     size = args.size if args.size != "auto" else "full" if torch.cuda.is_available() else "reduced"
@@ -84,15 +92,18 @@ def main() -> None:
             "train", name, *own, *REDUCED * (size == "reduced"), "trainer.progress=false", *args.overrides
         )
 
-    rows = [name for name in TABLE_1 | TABLE_2 if name not in (None, "fusion")]
     with ThreadPoolExecutor(jobs) as pool:
-        list(pool.map(train, UNTAGGED))
-        list(pool.map(train, [*rows, "event_strong"]))
-    members = ",".join(f'"{out / name}"' for name in rows)
+        list(pool.map(train, ["tagger", *(name for name in args.rows if name in UNTAGGED)]))
+        list(pool.map(train, [name for name in args.rows if name not in UNTAGGED]))
+    finished = {file.parent.name for file in out.glob("*/metrics.json")}
+    members = [f'"{out / name}"' for name in FUSED if name in finished]
     shared = [setting for setting in args.overrides if setting.startswith(("logger", "data.", "scoring"))]
-    earmark("fuse", "fusion", "data=desed", "fusion=classwise_best", f"members=[{members}]", *shared)
+    if len(members) > 1:
+        fusing = "data=desed", "fusion=classwise_best", f"members=[{','.join(members)}]", "overwrite=true"
+        earmark("fuse", "fusion", *fusing, *shared)
+        finished.add("fusion")
     for title, table in ("Table 1", TABLE_1), ("Table 2", TABLE_2), ("Beside the base", BESIDE_THE_BASE):
-        lines = pd.DataFrame([line(*row, out / name if name else None) for name, row in table.items()])
+        lines = pd.DataFrame([line(*row, out / n if n in finished else None) for n, row in table.items()])
         print(f"\n{title}, at {size} size\n{lines.to_string(index=False, na_rep='', float_format='%.3f')}")
     print(
         "\nThe fusion's validation figures are cross-fitted. The paper's are on the clips that it chose on."
@@ -105,6 +116,8 @@ def line(name: str, event: float | None, segment: float | None, folder: Path | N
     for part in ("validation", "test"):
         if part in metrics:
             cells |= {f"{part} {kind} F1": metrics[part][f"{kind}_f1_macro"] for kind in ("event", "segment")}
+    if folder and (curves := read_curves(folder)) is not None:
+        cells["gain in the last epoch"] = curves["validation/event_f1_macro"].dropna().diff().iloc[-1]
     return cells
 
 

@@ -1,6 +1,8 @@
 """Small networks, decoders and corpora for the tests."""
 
 import json
+from contextlib import contextmanager
+from unittest.mock import patch
 
 import numpy as np
 import soundfile
@@ -13,6 +15,7 @@ from earmark.decoding.threshold import ThresholdDecoder
 from earmark.decoding.viterbi import ViterbiDecoder
 from earmark.detector.detector import Single
 from earmark.neural.network import MelNetwork, NetworkSettings
+from earmark.training.network_module import NetworkModule
 
 RATE = 8000
 FEATURES = dict(
@@ -101,3 +104,17 @@ def train(folder, *overrides, logger="csv", status=0):
     tiny = [override for override in TINY + QUIET if override.partition("=")[0] not in keys]
     assert run(["train", *overrides, *tiny, f"logger={logger}", f'hydra.{place}.dir="{folder}"']) == status
     return json.loads((folder / "metrics.json").read_text()) if (folder / "metrics.json").exists() else None
+
+
+@contextmanager
+def interrupted_at(step):
+    """Within this, a network's training is stopped as by Ctrl-C before that step."""
+    original = NetworkModule.training_step
+
+    def training_step(module, *args):
+        if module.global_step == step:
+            raise KeyboardInterrupt
+        return original(module, *args)
+
+    with patch.object(NetworkModule, "training_step", training_step):
+        yield

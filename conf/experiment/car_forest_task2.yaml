@@ -2,7 +2,7 @@
 # CaR-Forest on DCASE 2016 task 2, as published.
 defaults:
   - override /data: dcase2016_task2
-  - override /model: forest
+  - override /model: car_forest
   - override /features: gammatone_denoised
   - override /decoding: peaks
 

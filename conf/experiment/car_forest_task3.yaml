@@ -2,7 +2,7 @@
 # CaR-Forest on DCASE 2016 task 3, as published. Sweep both scenes: -m data.scene=home,residential_area
 defaults:
   - override /data: tut2016
-  - override /model: forest
+  - override /model: car_forest
   - override /features: gammatone
   - override /augmentation: none
 

@@ -1,19 +1,30 @@
 # @package _global_
-# CaR-Forest: one forest a class. The trees' settings are the paper's; see docs/car-forest.md.
+# The quick detector: CaR-Forest's trees, on a network's clips, augmentation and decoding. See docs/forest.md.
 defaults:
-  - override /features: gammatone_fitted
-  - override /augmentation: overlap_mix
-  - override /decoding: peaks
+  - override /features: fitted
+  - override /augmentation: varied
+  - override /decoding: viterbi
 
 model:
-  kind: forest
-  silence: auto  # removed, or kept where the training audio has digital silence between its events
-  trees: 10
-  depth: 12
+  kind: quick_forest
+  levels: auto
+  silence: auto
+  time_pooling: auto
+  embedding: null  # a Hugging Face name or a _target_, whose frames join the cepstra and their context
+  clips: auto  # augmented clips to learn from
+  trees: 16  # for each class
+  depth: auto
   gamma: 9  # levels up to this one split by class, deeper ones by distance to the onset and offset
-  tests: 20000  # tried at each node
-  subset: 0.5  # share of the segments that each tree grows on
-  min_segments: 20  # a node with no more is a leaf
-  alpha: null  # only leaves with this share of positives vote; null searches it for each class
-  beta: null  # the threshold on the normalised votes; null searches it for each class
-  smoothing: 0.05  # seconds over which votes are averaged
+  tests: 1280  # tried at each node
+  positives: 3000  # frames of its class that a tree grows on at most, beside three times as many others
+  min_segments: 8  # a node with no more frames is a leaf
+  alpha: 0  # only leaves with this share of positives vote
+  beta: null  # the threshold on an event's mean vote; null tunes it for each class
+  smoothing: 0  # seconds over which votes are averaged
+  refit: true  # grow the trees again with a validation part that was taken from the training labels
+
+batch:
+  size: 16
+  seconds: auto
+  balance: 0.5
+  labels: strong

@@ -93,7 +93,7 @@ def test_a_sweep_runs_through_submitit_and_fuses(tmp_path):
 def test_finished_runs_and_a_forest_fuse_into_one_file(tmp_path):
     train(tmp_path / "sweep", "-m", "features.hop=0.02,0.032")
     small = ["data.size=0.1", "logger=csv"]
-    forest = ["model=forest", "model.trees=1", "model.depth=4", "model.tests=50", "augmentation=none"]
+    forest = ["model=car_forest", "model.trees=1", "model.depth=4", "model.tests=50", "augmentation=none"]
     assert run(["train", *forest, *small, f"hydra.run.dir={tmp_path / 'forest'}"]) == 0
     members = f"members=[{tmp_path / 'sweep'},{tmp_path / 'forest'}]"
     assert run(["fuse", "fusion=mean", members, *small, f"hydra.run.dir={tmp_path / 'fused'}"]) == 0

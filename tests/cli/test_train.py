@@ -28,10 +28,11 @@ GROUPS = [
     if group.is_dir() and group.name not in ("hydra", "__pycache__")
 ]
 OPTIONS = [f"{group.name}={file.name.removesuffix('.yaml')}" for group in GROUPS for file in group.iterdir()]
+OPTIONS.remove("features=detector")  # which stands for another run's, and has tests of its own
 NEEDS = {
-    "gammatone": "model=forest",
-    "peaks": "model=forest",
-    "overlap_mix": "model=forest",
+    "gammatone": "model=car_forest",
+    "peaks": "model=car_forest",
+    "overlap_mix": "model=car_forest",
     "own": "model=pretrained",
 }
 
@@ -198,7 +199,7 @@ def test_fine_tuning_keeps_the_network_and_the_shared_classes(finished, tmp_path
 
 def test_a_forest_names_the_typed_settings_that_it_does_not_read(tmp_path, capsys):
     small = [
-        "model=forest",
+        "model=car_forest",
         "model.trees=1",
         "model.depth=2",
         "model.tests=100",

@@ -83,11 +83,12 @@ def test_known_events_come_exactly_and_are_told_of_while_they_sound(kind):
     assert all(0 < came - onset <= 1 for _, onset, came in told)
 
 
-@pytest.fixture(scope="module", params=["network", "boxes", "viterbi", "forest", "fusion"])
+@pytest.fixture(scope="module", params=["network", "boxes", "viterbi", "forest", "fusion", "quick_forest"])
 def case(request):
-    if request.param in ("forest", "fusion"):
-        sound, rate = soundfile.read(STORED / "sound.flac", dtype="float32")
-        return earmark.load(STORED / f"{request.param}.safetensors", "cpu"), np.tile(sound, 2), rate
+    if request.param in ("forest", "fusion", "quick_forest"):
+        folder = STORED.with_name("format_4") if request.param == "quick_forest" else STORED
+        sound, rate = soundfile.read(folder / "sound.flac", dtype="float32")
+        return earmark.load(folder / f"{request.param}.safetensors", "cpu"), np.tile(sound, 2), rate
     options = {
         "boxes": dict(decoder=box_decoder()),
         "viterbi": dict(decoder=viterbi_decoder(), encoder="compact", upsampling=2, boundaries=True),

@@ -9,7 +9,7 @@ from builders import bursts, network
 from earmark.data.batch import Batch
 from earmark.data.mixture import Mark, Mixture, SoftMark
 from earmark.neural.loss import F1Bce
-from earmark.neural.objective import Criterion, Objective
+from earmark.neural.objective import Criterion, Objective, training_batch
 from earmark.neural.teacher import follow
 from earmark.parts import Part
 
@@ -39,8 +39,8 @@ def test_the_loss_counts_what_is_known_and_lets_the_teacher_label_the_rest():
     for mixture in mixtures:
         mixture.filled = length
     waveforms = torch.from_numpy(bursts(2)[: 3 * length]).view(3, length)
-    objective = Objective(student, teacher, Criterion(Part.named(F1Bce, beta=0), 3), [], 0)
-    loss = objective.loss(objective.prepared(Batch.of(waveforms, mixtures, 3), 0.7))
+    objective = Objective(student, teacher, Criterion(Part.named(F1Bce, beta=0), 3), [])
+    loss = objective.loss(training_batch(Batch.of(waveforms, mixtures, 3), student, 0, 0.7))
 
     scores, theirs = student(waveforms).tolist(), teacher(waveforms).tolist()
     known, taught = [], []

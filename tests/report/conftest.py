@@ -40,7 +40,7 @@ def runs(folder, tmp_path_factory):
     """The folders of a network, a forest and their fusion."""
     out = tmp_path_factory.mktemp("runs")
     network = ["trainer.max_steps=4", "trainer.epochs=2", "batch.size=2", "trainer.progress=false"]
-    forest = ["model=forest", "model.trees=2", "model.depth=6", "model.gamma=4", "model.tests=1000"]
+    forest = ["model=car_forest", "model.trees=2", "model.depth=6", "model.gamma=4", "model.tests=1000"]
     commands = {
         "network": ["train", *network],
         "forest": ["train", *forest, "features=gammatone_denoised", "logger=csv"],

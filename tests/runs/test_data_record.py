@@ -193,7 +193,7 @@ def test_pieces_of_a_recording_count_as_that_recording(tmp_path):
 
 def test_validation_made_from_the_training_events_is_called_memory(tmp_path, capsys):
     data = ["data=dcase2016_task2", f"data.root={write_task2(tmp_path / 'office')}", "logger=csv"]
-    forest = ["model=forest", "model.trees=1", "model.depth=2", "model.tests=20", "augmentation=none"]
+    forest = ["model=car_forest", "model.trees=1", "model.depth=2", "model.tests=20", "augmentation=none"]
     assert run(["train", *data, *forest, f"hydra.run.dir={tmp_path / 'run'}"]) == 0
     metrics = json.loads((tmp_path / "run/metrics.json").read_text())
     assert metrics["validation"]["method"].startswith("memory")

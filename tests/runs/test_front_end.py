@@ -86,7 +86,7 @@ def test_loud_rumble_and_whine_in_the_background_do_not_move_the_band(tmp_path):
 
 def test_the_forest_follows_the_events_but_not_in_the_published_experiments(tmp_path):
     corpus = tones(tmp_path, 48_000, [15, 20_000])
-    features = chosen(corpus, "model=forest")["features"]
+    features = chosen(corpus, "model=car_forest")["features"]
     assert features["low"] < 15 < 20_000 < features["high"] <= features["sample_rate"] / 2
     for task in "2", "3":
         config = chosen(corpus, f"experiment=car_forest_task{task}", "data.root=.", "++data.scene=home")

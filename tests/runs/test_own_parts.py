@@ -6,7 +6,7 @@ import own_parts as own
 import pandas as pd
 import pytest
 import torch
-from builders import QUIET, TINY, bursts, train
+from builders import QUIET, TINY, bursts, interrupted_at, train
 from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
 
 import earmark
@@ -15,7 +15,6 @@ from earmark.neural.encoders import time_pooling_of
 from earmark.parts import Part
 from earmark.runs import own_choices
 from earmark.runs.composing import compose
-from earmark.training.network_module import NetworkModule
 
 AUDIO = bursts(5, rate=16_000), 16_000
 ALL_KINDS = (
@@ -95,16 +94,8 @@ def test_a_detector_with_own_parts_streams_fuses_exports_and_fine_tunes(trained,
         )
 
 
-def test_a_run_with_own_parts_resumes_to_the_same_bytes(trained, tmp_path, monkeypatch):
-    step = NetworkModule.training_step
-
-    def interrupted(self, *args):
-        if self.global_step == 3:
-            raise KeyboardInterrupt
-        return step(self, *args)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(NetworkModule, "training_step", interrupted)
+def test_a_run_with_own_parts_resumes_to_the_same_bytes(trained, tmp_path):
+    with interrupted_at(3):
         train(tmp_path, *ALL_KINDS, status=130)
     assert run(["train", f"resume={tmp_path}"]) == 0
     assert (tmp_path / "detector.safetensors").read_bytes() == (trained / "detector.safetensors").read_bytes()

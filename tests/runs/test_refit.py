@@ -109,3 +109,11 @@ def test_the_refit_teaches_tags_where_the_network_has_found_them(root, tmp_path,
     earmark.train(corpus, tmp_path / "run", small(*REFIT))
     assert seen[0] != seen[-1] == [{0: [12_345]}]
     assert (tmp_path / "run/held_out.safetensors").exists()
+
+
+def test_what_a_refit_has_learned_stays_known_after_fine_tuning_elsewhere(root, runs, tmp_path):
+    for number in range(5):
+        write_recording(tmp_path / f"other/o{number}.wav", 100 + number)
+    moved = earmark.train(tmp_path / "other", tmp_path / "moved", small(f'init_from="{runs / "refitted"}"'))
+    back = earmark.train(root, tmp_path / "back", small(f'init_from="{moved.folder}"'))
+    assert "memory" in back.metrics["validation"]["method"]

@@ -4,13 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from builders import bursts, train
+from builders import bursts, interrupted_at, train
 
 import earmark
 from earmark.cli.main import run
 from earmark.data import datamodule
 from earmark.neural import cuda_graphs
-from earmark.training.network_module import NetworkModule
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 CUDA = "trainer.accelerator=cuda", "trainer.max_steps=12"
@@ -36,26 +35,18 @@ def test_a_corpus_that_streams_from_the_host_trains_alike(tmp_path, monkeypatch)
     np.testing.assert_allclose(losses(tmp_path / "streamed"), losses(tmp_path / "resident"), rtol=0.01)
 
 
-def test_an_interrupted_run_resumes(tmp_path, monkeypatch):
+def test_an_interrupted_run_resumes(tmp_path):
     train(tmp_path / "whole", *CUDA, *EXACT)
-    step = NetworkModule.training_step
-
-    def interrupted(self, *args):
-        if self.global_step == 8:
-            raise KeyboardInterrupt
-        return step(self, *args)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(NetworkModule, "training_step", interrupted)
+    with interrupted_at(8):
         train(tmp_path / "broken", *CUDA, *EXACT, status=130)
     assert run(["train", f'resume="{tmp_path / "broken"}"']) == 0
     np.testing.assert_allclose(losses(tmp_path / "broken"), losses(tmp_path / "whole"), rtol=0.01)
 
 
-@pytest.mark.parametrize("model", ["default", "cnn9", "rnn", "forest"])
+@pytest.mark.parametrize("model", ["default", "cnn9", "rnn", "forest", "car_forest"])
 def test_a_detector_from_the_gpu_scores_alike_on_the_cpu(tmp_path, model):
-    sizes = ["model=forest", "model.tests=500", "model.trees=3", "data.size=0.1", "logger=csv", CUDA[0]]
-    if model == "forest":
+    sizes = [f"model={model}", "model.tests=500", "model.trees=3", "data.size=0.1", "logger=csv", CUDA[0]]
+    if "forest" in model:
         assert run(["train", *sizes, f'hydra.run.dir="{tmp_path}"']) == 0
     else:
         train(tmp_path, f"model={model}", *CUDA)

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+from builders import interrupted_at
 from small_runs import command, without_reports, write_folder  # noqa: F401
 
 from earmark.training import network_module, pace
@@ -44,18 +45,10 @@ def test_a_run_that_has_stopped_learning_cools_down_and_ends(root, tmp_path):
 
 
 @pytest.mark.usefixtures("no_progress")
-def test_it_ends_alike_after_an_interruption_and_stays_ended(root, tmp_path, monkeypatch):
+def test_it_ends_alike_after_an_interruption_and_stays_ended(root, tmp_path):
     settings = *LONG, "trainer.end_early=true"
     assert command(root, tmp_path / "whole", *settings) == 0
-    step = NetworkModule.training_step
-
-    def interrupted(self, *args):
-        if self.global_step == 20:
-            raise KeyboardInterrupt
-        return step(self, *args)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(NetworkModule, "training_step", interrupted)
+    with interrupted_at(20):
         assert command(root, tmp_path / "broken", *settings) == 130
     for _ in range(2):
         assert command(root, tmp_path / "broken", *settings) == 0

@@ -116,11 +116,13 @@ class DataModule(LightningDataModule):
     def test_dataloader(self) -> DataLoader[Batch]:
         return DataLoader(_Clips(self.test, self.length, self.batch.size), batch_size=None)
 
-    def loader(self, numbers: Sampler[int] | range) -> DataLoader[Batch]:
-        """The training batches with these numbers."""
+    def loader(self, numbers: Sampler[int] | range, rank: int | None = None) -> DataLoader[Batch]:
+        """The training batches with these numbers, of this process or of another rank."""
+        if rank is None:
+            rank = self.trainer.global_rank if self.trainer else 0
         streaming = self._device.type == "cuda" and type(self.mixer) is Mixer
         return DataLoader(
-            _Batches(self.crops, self.mixer, (self.seed, self.trainer.global_rank if self.trainer else 0)),
+            _Batches(self.crops, self.mixer, (self.seed, rank)),
             batch_size=None,
             sampler=numbers,
             num_workers=min(4, torch.get_num_threads()) if streaming else 0,

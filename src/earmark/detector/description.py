@@ -21,7 +21,7 @@ from earmark.formats import limits
 from earmark.settings import Settings
 from earmark.windows import Model
 
-FORMAT = 3
+FORMAT = 4
 KEY = "earmark"  # of the JSON in a file's metadata
 MOST_MEMBERS = 1000
 

@@ -18,6 +18,7 @@ from earmark.detector.detector import Detector
 from earmark.detector.migrations import migrated_weights
 from earmark.errors import InputError
 from earmark.forest.forest import Forest, ForestSettings
+from earmark.forest.quick import QuickForest, QuickForestSettings
 from earmark.formats.atomic import atomic
 from earmark.machine import device_type
 from earmark.neural.network import MelNetwork, NetworkSettings
@@ -27,8 +28,15 @@ from earmark.windows import Model
 
 FILE_NAME = "detector.safetensors"
 
-MODELS = {"network": MelNetwork, "pretrained": PretrainedNetwork, "forest": Forest}
-AnyModel = Annotated[NetworkSettings | PretrainedSettings | ForestSettings, Field(discriminator="kind")]
+MODELS = {
+    "network": MelNetwork,
+    "pretrained": PretrainedNetwork,
+    "forest": Forest,
+    "quick_forest": QuickForest,
+}
+AnyModel = Annotated[
+    NetworkSettings | PretrainedSettings | ForestSettings | QuickForestSettings, Field(discriminator="kind")
+]
 
 
 class _Header(Header[AnyModel]):

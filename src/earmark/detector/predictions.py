@@ -7,14 +7,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from earmark.corpus.corpus import Part
+from earmark.corpus.corpus import Corpus, Part
+from earmark.corpus.split import subsets
+from earmark.decoding.tuning import Decoding
 from earmark.decoding.tuning_set import TuningSet, numbered_labels, timed_reference
-from earmark.detector.detector import Detector, Outputs
+from earmark.detector.detector import Detector, Outputs, Single
 from earmark.detector.outputs import part_outputs
 from earmark.events import FrameScores, Spans
 from earmark.metrics.comparison import Comparison
 from earmark.metrics.scoring import Scoring
 from earmark.metrics.summary import OVERALL_KEYS, summarise
+from earmark.windows import Model
 
 HELD_OUT = "held out"
 CROSS_FITTED = "cross-fitted by recording"
@@ -102,3 +105,15 @@ def tuning_set(
 
 def held_out(detector: Detector, part: Part) -> Predictions:
     return Predictions.of(part, part_outputs(detector.models, part), [detector] * len(part), HELD_OUT)
+
+
+def tuned_on_validation(model: Model, decoding: Decoding, corpus: Corpus, scoring: Scoring) -> FitResult:
+    """A trained model with its decoder, whose settings are chosen on the validation part where there is a choice."""
+    part, classes, labelled = corpus.validation, corpus.classes, corpus.strong + corpus.isolated
+    detector = Single(model, decoding.untuned(classes, model.hop / model.sample_rate, labelled), classes)
+    if not decoding.tuned or not any(recording.events for recording in part):
+        return FitResult(detector, held_out(detector, part))
+    outputs = part_outputs([model], part)
+    tuning = tuning_set(part, (each[model] for each in outputs), detector.hop, classes, scoring)
+    decoders = decoding.tune(tuning, subsets(len(part)), labelled)
+    return FitResult.cross_fitted(part, outputs, [Single(model, decoder, classes) for decoder in decoders])

@@ -28,6 +28,13 @@ class Shape(Settings):
     trees: int = Field(ge=1, le=1000)
     depth: int = Field(ge=1, le=16)
 
+    def leaves(self, classes: int) -> tuple[int, int, int]:
+        """The shape of a tensor with a value for each leaf."""
+        shape = classes, self.trees, 2**self.depth
+        if math.prod(shape) > MOST_LEAVES:
+            raise ValueError(f"classes × trees × 2^depth is {math.prod(shape):,}, over {MOST_LEAVES:,}")
+        return shape
+
 
 class ForestSettings(Shape):
     kind: Literal["forest"]
@@ -66,9 +73,7 @@ class Forest(nn.Module):
 
     def __init__(self, settings: ForestSettings, classes: int) -> None:
         super().__init__()
-        leaves = classes, settings.trees, 2**settings.depth
-        if math.prod(leaves) > MOST_LEAVES:
-            raise ValueError(f"classes × trees × 2^depth is {math.prod(leaves):,}, over {MOST_LEAVES:,}")
+        leaves = settings.leaves(classes)
         self.settings, self.cepstra = settings, GammatoneCepstra(settings.features)
         self.sample_rate, self.hop = settings.features.sample_rate, self.cepstra.hop
         self.removes_silence = settings.silence == "removed"
@@ -129,8 +134,8 @@ class Forest(nn.Module):
         return torch.from_numpy(votes).div_(self.scale.cpu())
 
 
-def quantise(cepstra: Tensor) -> Tensor:
-    return (cepstra * STEPS).round_().clamp_(-LARGEST, LARGEST).short()
+def quantise(features: Tensor, steps: Tensor | float = STEPS) -> Tensor:
+    return (features * steps).round_().clamp_(-LARGEST, LARGEST).short()
 
 
 def windows(cepstra: GammatoneCepstra, reach: int, shortest: int = 2**11) -> tuple[int, int, int]:

@@ -5,7 +5,7 @@ has a test that nothing passes, so every path has the same length and ends in th
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib.util import find_spec
 from typing import NamedTuple
 
@@ -15,8 +15,10 @@ from torch import Tensor
 from earmark.forest import split_cpu
 from earmark.forest.candidates import STARTS, Candidates, Nodes, Splits, wrap
 from earmark.forest.forest import NEVER, Trees
+from earmark.forest.recipe import Growth
 from earmark.forest.voting import find_leaves
 
+SEGMENTS_AT_ONCE = {"cpu": 2**21, "cuda": 2**25}  # summed over the trees that grow together
 Kernel = Callable[[Tensor, Nodes, Candidates, Tensor], Splits]
 
 
@@ -59,6 +61,22 @@ def short_distances(examples: Examples) -> Tensor:
     d = examples.distances
     unit = 1 + max(int(d.max()) // 4096, int(d.sum(0).max()) // 2**31) if len(d) else 1
     return torch.cat([d // unit, d.new_zeros(len(examples.rows) - len(d), 2)]).short()
+
+
+def grow_all(
+    features: Tensor, saplings: Iterable[Sapling], recipe: Growth, seed: int, device: torch.device
+) -> Tensor:
+    """`grow` for any number of trees, on this device if it can. A tree does not depend on its company."""
+    best_splits, device = kernel_for(device)
+    features = features.to(device)
+    candidates = Candidates.draw(features.shape[1], recipe.tests, torch.Generator().manual_seed(seed), device)
+    rules, tests, some = (candidates, recipe.gamma, recipe.min_segments, best_splits), [], []
+    for sapling in saplings:
+        some.append(sapling)
+        if sum(len(own.examples.rows) for own in some) >= SEGMENTS_AT_ONCE[device.type]:
+            tests.append(grow(features, some, *rules).cpu())
+            some = []
+    return torch.cat([*tests, grow(features, some, *rules).cpu()] if some else tests)
 
 
 def grow(

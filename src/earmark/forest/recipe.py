@@ -1,4 +1,4 @@
-"""What `model=forest` is told."""
+"""What `model=car_forest` and `model=forest` are told."""
 
 from typing import Annotated, Literal
 
@@ -8,14 +8,20 @@ from earmark.errors import InputError
 from earmark.features.gammatone import GammatoneSettings
 from earmark.features.silence import Handling
 from earmark.forest.forest import ForestSettings, Shape, Smoothing
+from earmark.neural.levels import Levels
+from earmark.neural.network import AnyEmbedding, Architecture
+from earmark.settings import checked
 
 
-class ForestRecipe(Shape):
-    kind: Literal["forest"]
+class Growth(Shape):
     gamma: int = Field(ge=0)
     tests: int = Field(ge=1, le=1_000_000)
-    subset: float = Field(gt=0, le=1)
     min_segments: int = Field(ge=1)
+
+
+class ForestRecipe(Growth):
+    kind: Literal["forest"]
+    subset: float = Field(gt=0, le=1)
     alpha: Annotated[float, Field(ge=0, le=1)] | None
     beta: Annotated[float, Field(ge=0)] | None
     smoothing: Smoothing | dict[str, Smoothing]
@@ -36,3 +42,25 @@ class ForestRecipe(Shape):
             features=features,
             silence=self.silence,
         )
+
+
+class QuickForestRecipe(Growth):
+    kind: Literal["quick_forest"]
+    levels: Levels
+    silence: Handling
+    time_pooling: int = Field(ge=1)
+    embedding: AnyEmbedding
+    clips: int = Field(ge=1)
+    positives: int = Field(ge=1, le=1_000_000)
+    alpha: float = Field(ge=0, le=1)
+    beta: Annotated[float, Field(ge=0, le=1)] | None
+    smoothing: Smoothing
+    refit: bool
+
+    @property
+    def context(self) -> Architecture:
+        """The network that gives the cepstra and their context. It has nothing to learn."""
+        own = {name: getattr(self, name) for name in ("levels", "silence", "time_pooling", "embedding")}
+        unused = {"width": 1, "pooling": "max", "recurrent": "gru", "residual": False, "clip_pooling": "max"}
+        fields = {"kind": "network", "encoder": "context", "recurrent_layers": 0, "dropout": 0} | own | unused
+        return checked(Architecture, fields)

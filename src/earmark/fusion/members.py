@@ -28,8 +28,8 @@ def find_members(names: Iterable[str]) -> list[Path]:
     return list({file.resolve(): file for file in files}.values())
 
 
-def held_out_file(detector: Path) -> Path:
-    """The detector that answers for a run's on its validation part: itself, unless it has learned from that part."""
+def held_out_file(detector: Path) -> Path | None:
+    """Where a run's detector has learned from its validation part, the earlier one that answers for it there."""
     file = detector / FILE_NAME if detector.is_dir() else detector
     earlier = file.with_name(HELD_OUT_FILE)
-    return earlier if file.name == FILE_NAME and earlier.is_file() else file
+    return earlier if file.name == FILE_NAME and earlier.is_file() else None

@@ -29,10 +29,10 @@ def nearby(frames: Tensor) -> Tensor:
     return reduce(torch.maximum, (padded.narrow(1, shift, frames.shape[1]) for shift in range(2 * NEAR + 1)))
 
 
-def boundary_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
-    """Cross-entropy against the rises and falls of the frames' targets, where both sides of them are known.
+def boundary_targets(targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The rises and falls of targets (batch, frames, classes), and where both of their sides are known.
 
-    logits: (batch, frames, 2, classes). targets, weights: (batch, frames, classes).
+    Each is (batch, frames + 1, classes): before every frame, and after the last.
     """
     known = pad(torch.minimum(weights[:, 1:], weights[:, :-1]), (0, 0, 1, 1))
     change = pad(pad(targets.diff(dim=1), (0, 0, 1, 1)) * known, (0, 0, 1, 1))
@@ -40,6 +40,15 @@ def boundary_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
         (own[:, 1:-1] + BLUR * (own[:, :-2] + own[:, 2:])).clamp(max=1)
         for own in (change.relu(), (-change).relu())
     )
+    return rises, falls, known
+
+
+def boundary_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """Cross-entropy against the rises and falls of the frames' targets, where both sides of them are known.
+
+    logits: (batch, frames, 2, classes). targets, weights: (batch, frames, classes).
+    """
+    rises, falls, known = boundary_targets(targets, weights)
     near = nearby(targets)
     onsets = binary_cross_entropy_with_logits(
         logits[:, :, 0], rises[:, :-1], near * known[:, :-1], reduction="sum"

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from earmark.neural.context import Context
 from earmark.parts import Part
 from earmark.probing import module_of, noise, probe
 
@@ -143,11 +144,23 @@ class Bands(nn.Module):
         return self.pool(views.permute(0, 2, 3, 1).flatten(2))
 
 
-ENCODERS: dict[str, type[nn.Module]] = {"cnn9": Cnn9, "slim": Slim, "compact": Compact, "none": Bands}
+ENCODERS: dict[str, type[nn.Module]] = {
+    "cnn9": Cnn9,
+    "slim": Slim,
+    "compact": Compact,
+    "context": Context,
+    "none": Bands,
+}
+STRIDED = ("compact", "slim")
 MOST_POOLING = {"cnn9": 8, "slim": 16, "compact": 16}  # feature frames in a step, with upsampling
 
 CALL = "(batch, channels, frames, bands) -> (batch, frames // k, features)"
 PROBED_FRAMES = 96  # which most poolings divide
+
+
+def most_pooling(encoder: object) -> int:
+    """The most feature frames in a step of an encoder whose steps can be upsampled, and 0 for any other."""
+    return MOST_POOLING.get(encoder, 0) if isinstance(encoder, str) else 0
 
 
 def built(part: Part, channels: int, bands: int, time_pooling: int) -> nn.Module:

@@ -17,24 +17,26 @@ from earmark.neural.pretrained_import import download
 from earmark.parts import BUILT_IN, OWN, WHOSE, Part
 from earmark.settings import Settings
 
+# A name on the Hugging Face hub or a folder, which a stored detector keeps only as a credit; or any module.
+AnyEmbedding = Annotated[Annotated[str | None, BUILT_IN] | Annotated[Part, OWN], WHOSE]
+
 
 class Architecture(Head):
     kind: Literal["network"]
     levels: Levels
     encoder: Annotated[
-        Annotated[Literal["cnn9", "slim", "compact", "none"], BUILT_IN] | Annotated[Part, OWN], WHOSE
+        Annotated[Literal["cnn9", "slim", "compact", "context", "none"], BUILT_IN] | Annotated[Part, OWN],
+        WHOSE,
     ]
     width: float = Field(gt=0, le=4)
     pooling: Literal["max", "average", "stride"]
     upsampling: Literal[1, 2, 4] = 1  # output frames for each step of the encoder and the recurrent layers
-    # A name on the Hugging Face hub or a folder, which a stored detector keeps only as a credit; or any module.
-    embedding: Annotated[Annotated[str | None, BUILT_IN] | Annotated[Part, OWN], WHOSE] = None
+    embedding: AnyEmbedding = None
     embedding_frozen: bool = True
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        most = 0 if isinstance(self.encoder, Part) else encoders.MOST_POOLING.get(self.encoder, 0)
-        if self.upsampling > 1 and self.encoder_pooling > most:
+        if self.upsampling > 1 and self.encoder_pooling > encoders.most_pooling(self.encoder):
             raise ValueError(
                 "upsampling times time_pooling may be 16 for compact and slim, and 8 for cnn9. Others take 1"
             )
@@ -44,7 +46,7 @@ class Architecture(Head):
             raise ValueError("time_pooling must be 1, 2, 4 or 8")
         if self.encoder == "none" and not self.recurrent_layers:
             raise ValueError("a network needs an encoder or recurrent_layers")
-        if (self.encoder in ("slim", "compact")) != (self.pooling == "stride"):
+        if (self.encoder in encoders.STRIDED) != (self.pooling == "stride"):
             raise ValueError("pooling=stride goes with encoder=compact or slim, and only they do")
         return self
 

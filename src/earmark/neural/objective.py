@@ -10,7 +10,7 @@ from earmark.data.augmentation import Augmentation, View, shaped_as
 from earmark.data.batch import Batch
 from earmark.data.targets import parted, widened
 from earmark.neural.boundaries import boundary_loss
-from earmark.neural.head import Network
+from earmark.neural.head import Inputs, Network
 from earmark.neural.loss import CALL, F1Bce
 from earmark.neural.teacher import pseudo_labels
 from earmark.parts import Part
@@ -59,48 +59,56 @@ def frame_labels(batch: Batch, network: Network, hop: int, gap: float = 0) -> tu
     return batch._replace(events=events).targets(frames, hop)
 
 
+def training_batch(batch: Batch, network: Network, gap: float, consistency: float = 0) -> TrainingBatch:
+    waveforms = network.whole_frames(batch.waveforms)
+    labels = torch.cat(frame_labels(batch, network, network.feature_hop, gap), 2)
+    weight = waveforms.new_full((), consistency)
+    return TrainingBatch(waveforms, batch.filled, labels, batch.tags, batch.tag_weights, batch.strong, weight)
+
+
+class Augmented(NamedTuple):
+    inputs: Inputs
+    clean: Tensor  # the bands, warped but not corrupted
+    targets: Tensor  # (batch, frames, classes)
+    weights: Tensor
+
+
+def augmented(given: TrainingBatch, network: Network, augmentations: Sequence[Augmentation]) -> Augmented:
+    """A batch's spectrograms after the augmentations, and the labels of its output frames, which move with them."""
+    pooling = network.architecture.time_pooling
+    bands, embedded = network.frontend(given.waveforms), network.embedded(given.waveforms)
+    view = View(bands, torch.arange(bands.shape[1], device=bands.device).expand(bands.shape[:2]))
+    for augmentation in augmentations:
+        warped = augmentation.warp(view, given.strong & (given.tag_weights.sum(1) == 0))
+        view = View(*(shaped_as(*pair, augmentation, "warp") for pair in zip(view, warped, strict=True)))
+    rows = torch.arange(len(bands), device=bands.device)[:, None]
+    targets, weights = given.labels[rows, view.source].unflatten(1, (-1, pooling)).chunk(2, 3)
+    valid = view.source[:, ::pooling] * network.feature_hop < given.filled[:, None]
+    if embedded is not None:
+        embedded = embedded[rows, view.source[:, pooling // 2 :: pooling] // pooling]
+    bands = view.bands
+    for augmentation in augmentations:
+        bands = shaped_as(bands, augmentation.corrupt(bands), augmentation, "corrupt")
+    return Augmented((bands, valid, embedded), view.bands, targets.mean(2), weights.amin(2))
+
+
 class Objective(NamedTuple):
     network: Network
     teacher: Network | None  # if its labels count
     criterion: Criterion
     augmentations: Sequence[Augmentation]
-    gap: float  # output frames
-
-    def prepared(self, batch: Batch, consistency: float) -> TrainingBatch:
-        waveforms = self.network.whole_frames(batch.waveforms)
-        labels = torch.cat(frame_labels(batch, self.network, self.network.feature_hop, self.gap), 2)
-        weight = waveforms.new_full((), consistency)
-        return TrainingBatch(
-            waveforms, batch.filled, labels, batch.tags, batch.tag_weights, batch.strong, weight
-        )
 
     def loss(self, given: TrainingBatch) -> Tensor:
         """The loss of the frames whose labels are known, of the clips' tags, and of the teacher's labels."""
-        network, pooling = self.network, self.network.architecture.time_pooling
-        bands, embedded = network.frontend(given.waveforms), network.embedded(given.waveforms)
-        view = View(bands, torch.arange(bands.shape[1], device=bands.device).expand(bands.shape[:2]))
-        for augmentation in self.augmentations:
-            warped = augmentation.warp(view, given.strong & (given.tag_weights.sum(1) == 0))
-            view = View(*(shaped_as(*pair, augmentation, "warp") for pair in zip(view, warped, strict=True)))
-        rows = torch.arange(len(bands), device=bands.device)[:, None]
-        labels = given.labels[rows, view.source].unflatten(1, (-1, pooling))
-        targets, weights = labels.chunk(2, 3)
-        targets, weights = targets.mean(2), weights.amin(2)
-        valid = view.source[:, ::pooling] * network.feature_hop < given.filled[:, None]
-        if embedded is not None:
-            embedded = embedded[rows, view.source[:, pooling // 2 :: pooling] // pooling]
-
-        bands = view.bands
-        for augmentation in self.augmentations:
-            bands = shaped_as(bands, augmentation.corrupt(bands), augmentation, "corrupt")
-        _, clips, logits, boundaries = network.predict(bands, valid, embedded)
+        (bands, valid, embedded), clean, targets, weights = augmented(given, self.network, self.augmentations)
+        _, clips, logits, boundaries = self.network.predict(bands, valid, embedded)
         loss = self.criterion(logits, targets, weights * valid[..., None])
         if boundaries is not None:
             loss = loss + boundary_loss(boundaries, targets, weights * valid[..., None])
         loss = loss + self.criterion(clips.logit(1e-7), given.tags, given.tag_weights)
         if self.teacher:
             with torch.no_grad():
-                scores = self.teacher.eval().predict(view.bands, valid, embedded).frames
+                scores = self.teacher.eval().predict(clean, valid, embedded).frames
             taught = pseudo_labels(scores, torch.where(given.tag_weights > 0, given.tags, 1), targets)
             loss = loss + given.consistency * F1Bce(0)(logits, taught, (1 - weights) * valid[..., None])
         return loss

@@ -17,9 +17,8 @@ from earmark.corpus.corpus import Corpus
 from earmark.corpus.stretches import labelled_stretches, seconds
 from earmark.machine import device_type, free_memory
 from earmark.metrics.scoring import Scoring
-from earmark.neural.encoders import MOST_POOLING
+from earmark.neural.encoders import STRIDED, most_pooling
 from earmark.neural.pretrained_families import HOP, RATE
-from earmark.parts import Part
 from earmark.runs.config import ScoringConfig, checked
 from earmark.runs.front_end import FrontEndChoices
 from earmark.runs.overrides import setting
@@ -31,8 +30,9 @@ LONGEST_CLIP = 30.0
 LITTLE = 600  # seconds of labelled audio, under which it shows too few microphones and rooms
 LARGE = 7200  # seconds of labelled audio, from which a CPU trains the deeper encoder
 BYTES_A_VALUE = 3500  # that a step of a full-width CNN9 needs for each value of the spectrogram, in float32
-STRIDED = ("compact", "slim")
 LONGEST_STEP = 0.128  # seconds in a step of the recurrent layers
+CLIPS_A_CLASS, CLIPS = 40, (960, 2400)  # that a forest learns from, and their fewest and most
+MANY_CLASSES = 24  # past which a forest has shallower trees, so that its file stays small
 REFIT = 0.3  # of the steps, added on all labels
 ISOLATED_WORTH = 20  # an isolated event counts this many times its length: each draw composes a new mixture
 
@@ -102,6 +102,8 @@ def _choose(corpus: Corpus, device: str, config: dict[str, Any]) -> list[str]:
         "trainer.end_early": lambda: config["trainer"]["max_steps"] == "auto" and not config.get("callbacks"),
         "trainer.max_steps": lambda: _steps(size, labelled / batch["size"] / max(batch["seconds"], clip())),
         "trainer.refit_steps": lambda: _refit_steps(corpus, config),
+        "model.clips": lambda: int(np.clip(CLIPS_A_CLASS * len(corpus.classes), *CLIPS)),
+        "model.depth": lambda: 12 if len(corpus.classes) <= MANY_CLASSES else 10,
         "teacher.weight": lambda: size.teaching,
         "pseudo_labels.tagger_steps": lambda: config["trainer"]["max_steps"],
     }
@@ -174,7 +176,7 @@ def _resolving(corpus: Corpus, frame: float) -> float:
 
 
 def _upsampling(model: dict[str, Any], frame: float) -> int:
-    most = 0 if isinstance(model["encoder"], Part | dict) else MOST_POOLING.get(model["encoder"], 0)
+    most = most_pooling(model["encoder"])
     return int(max(min(4, round(LONGEST_STEP / frame), most // model["time_pooling"]), 1))
 
 

@@ -21,12 +21,12 @@ from earmark.parts import Part, is_part
 from earmark.runs.data_record import RECORDED, recorded_corpus
 from earmark.runs.fine_tuning import inherit
 from earmark.runs.overrides import drop_merged, flattened, forced, overlaid, setting
+from earmark.runs.own_choices import FITTED
 from earmark.runs.request import Request
 from earmark.runs.run_folder import folder_of, stored_config
 
-NETWORKS_ONLY = re.compile(
-    r"batch\.|trainer\.(max_steps|refit_steps|minutes|end_early|epochs|precision|compile)"
-)
+_STEPS = r"trainer\.(max_steps|refit_steps|minutes|end_early|epochs|precision|compile)"
+NETWORKS_ONLY = {"forest": re.compile(rf"batch\.|{_STEPS}"), "quick_forest": re.compile(_STEPS)}
 log = logging.getLogger(__name__)
 
 
@@ -59,11 +59,18 @@ def training_request(given: dict[str, Any], typed: dict[str, str], corpus: Corpu
     if resume or rerun:
         return _repeated(Path(str(resume or rerun)), given, typed, corpus)
     _require_values(given)
-    if setting(given, "model.kind") == "forest" and (idle := list(filter(NETWORKS_ONLY.match, typed))):
+    kind = str(setting(given, "model.kind"))
+    if kind in NETWORKS_ONLY and (idle := list(filter(NETWORKS_ONLY[kind].match, typed))):
         # No error, since a sweep over models gives all of them the same settings.
         log.warning(
             f"{', '.join(idle)}: only networks read this. A forest's size is model.trees and model.depth."
         )
+    if setting(given, "features.kind") == "detector":
+        if kind != "quick_forest" or not (given["init_from"] or given["model"]["embedding"]):
+            raise InputError(
+                "features=detector needs model=forest, and init_from=RUN or model.embedding=NAME."
+            )
+        given["features"] = FITTED | given["features"] | {"kind": FITTED["kind"]}
     if given["init_from"]:
         objects = [value for value in flattened(given).values() if isinstance(value, Part)]
         given = inherit(given, typed, [*_names(given["allow"]), *objects])

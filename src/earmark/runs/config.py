@@ -52,7 +52,9 @@ def read_corpus(given: dict[str, Any], corpus: Corpus | None = None) -> Corpus:
     corpus = corpus or corpus_from_settings(data)
     if not corpus.validation and corpus.folds:
         if given.get("model", {}).get("kind") != "forest" or given["fusion"]["kind"] != "none":
-            raise InputError("Only a forest alone pools the official folds. Validate on one: data.fold=1.")
+            raise InputError(
+                "Only model=car_forest alone pools the official folds. Validate on one: data.fold=1."
+            )
     elif not corpus.validation:
         raise InputError(
             "The corpus has too few labelled recordings to validate on. Add some in validation/."

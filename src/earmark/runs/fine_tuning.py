@@ -1,4 +1,4 @@
-"""Starting from a trained detector's network."""
+"""Starting from a trained detector's network: to fine-tune it, or to grow a forest on its frames."""
 
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -14,23 +14,25 @@ from earmark.parts import Allowed, is_part
 from earmark.runs.overrides import overlaid
 
 
-def _source(path: str, allow: Iterable[Allowed]) -> tuple[Network, tuple[str, ...]]:
+def source_network(path: str, allow: Iterable[Allowed]) -> tuple[Network, tuple[str, ...]]:
     detector = load(path, "cpu", allow=allow)
     if not isinstance(detector, Single) or not isinstance(detector.model, Network):
         raise InputError(
-            f"init_from={path} is a forest or a fusion. Only a single network can be fine-tuned."
+            f"init_from={path} is a forest or a fusion. Only a single network can be started from."
         )
     return detector.model, detector.classes
 
 
 def inherit(given: dict[str, Any], typed: Collection[str], allow: Iterable[Allowed]) -> dict[str, Any]:
     """The settings with the source's features and architecture, except for the keys that the user has typed."""
-    settings = _source(str(given["init_from"]), allow)[0].settings
+    settings = source_network(str(given["init_from"]), allow)[0].settings
+    front_end = getattr(settings, "features", {})
+    features = front_end.as_given if isinstance(front_end, OwnFrontEndSettings) else dict(front_end)
+    if given["model"]["kind"] == "quick_forest":
+        return _under_a_forest(given, typed, settings) | {"features": features or {"kind": "own"}}
     if settings.kind != given["model"]["kind"]:
         remedy = "model=pretrained" if settings.kind == "pretrained" else "model=default, cnn9, crnn or rnn"
         raise InputError(f"init_from={given['init_from']} is another kind of model. Use {remedy}.")
-    front_end = getattr(settings, "features", {})
-    features = front_end.as_given if isinstance(front_end, OwnFrontEndSettings) else dict(front_end)
     if "features" in typed and is_part(given["features"]):
         features = given["features"]
     elif not is_part(features) and not is_part(given["features"]):
@@ -39,9 +41,20 @@ def inherit(given: dict[str, Any], typed: Collection[str], allow: Iterable[Allow
     return overlaid(theirs, given, [key for key in typed if key.startswith(("features.", "model."))])
 
 
+def _under_a_forest(given: dict[str, Any], typed: Collection[str], settings: Any) -> dict[str, Any]:
+    """The network stays as it is, and so decides all that comes before the trees."""
+    names = "levels", "silence", "time_pooling"
+    fixed = "features.", "batch.seconds", "model.embedding", *(f"model.{name}" for name in names)
+    if idle := [key for key in typed if key.startswith(fixed)]:
+        raise InputError(f"{', '.join(idle)}: the network of init_from decides this. Leave it out.")
+    theirs = {"levels": "absolute"} | dict(settings.architecture)
+    model = given["model"] | {name: theirs[name] for name in names}
+    return given | {"model": model, "batch": given["batch"] | {"seconds": settings.window}}
+
+
 def take_over(network: Network, classes: tuple[str, ...], path: str, allow: Iterable[Allowed] = ()) -> None:
     """Copy the source's weights. Classes that both have keep their outputs; the others start afresh."""
-    source, known = _source(path, allow)
+    source, known = source_network(path, allow)
     own = network.state_dict()
     spelling = unify_labels(known + classes)
     rows = {spelling[name]: row for row, name in enumerate(known)}

@@ -32,7 +32,7 @@ def fuse(request: Request, folder: Path, group: str | None = None) -> Run:
     _name_changed_data(record, members, config)
     record = inheriting(replace(record, corpus=_scored_parts(record.corpus)), members)
     corpus = for_fusion(record)
-    held_out = {f: load(held_out_file(f), allow=allow) for f in members if held_out_file(f) != f}
+    held_out = {file: load(earlier, allow=allow) for file in members if (earlier := held_out_file(file))}
     settings = config.model_dump(mode="json")
     with claimed(folder, config, record), wandb_run(config.logger, settings, folder, group) as logger:
         result = config.fusion.fuse(members, corpus.validation, config.scoring, held_out)

@@ -8,7 +8,6 @@ from pathlib import Path
 from earmark.corpus.corpus import Corpus, Part
 from earmark.corpus.layouts import corpus_from_settings
 from earmark.corpus.notes import count, examples
-from earmark.detector.file import FILE_NAME
 from earmark.errors import InputError
 from earmark.formats.labels import read_events
 from earmark.fusion.members import VALIDATION_EVENTS, held_out_file
@@ -22,20 +21,25 @@ def inheriting(record: DataRecord, detectors: Iterable[Path]) -> DataRecord:
     """The record with all the audio that these detectors have learned from."""
     scored = [recording for part in SCORED for recording in getattr(record.corpus, part)]
     inherited = set(record.inherited)
-    for source in filter(None, map(_record_of, detectors)):
+    for detector in detectors:
+        if (source := _record_of(detector)) is None:
+            continue
         inherited |= source.trained
         inherited |= {record.audio[r.path] for r in scored if source.has_trained_on(r, record.audio)}
         # It was tuned on its validation part, which therefore cannot test it.
         tuned = {source.audio[r.path] for r in source.corpus.validation}
         inherited |= tuned & {record.audio[r.path] for r in record.corpus.test}
+        if held_out_file(
+            detector
+        ):  # it has learned from that part too. Only its earlier self is validated there
+            inherited |= tuned - {record.audio[r.path] for r in record.corpus.validation}
     return replace(record, inherited=frozenset(inherited))
 
 
 def starting_point(record: DataRecord, source: Path) -> Path:
     """What fine-tuning starts from: the source before it learned from its validation part, if that is scored here."""
     earlier, folder = held_out_file(source), folder_of(source)
-    theirs = DataRecord.read(folder) if folder and earlier not in (source, source / FILE_NAME) else None
-    if theirs is None:
+    if not earlier or not folder or (theirs := DataRecord.read(folder)) is None:
         return source
     learned = replace(theirs, corpus=Corpus(strong=theirs.corpus.validation), inherited=frozenset())
     scored = (recording for part in SCORED for recording in getattr(record.corpus, part))

@@ -15,7 +15,8 @@ from earmark.parts import Part, is_part
 
 Config = dict[str, Any]
 Choose = Callable[[Config], list[str]]  # fills in a config's `auto`s, and says what it chose
-FITTED = dict.fromkeys(("sample_rate", "window", "hop", "low", "high", "spacing"), "auto")
+_AUTO = dict.fromkeys(("sample_rate", "window", "hop", "low", "high", "spacing"), "auto")
+FITTED: Config = {"kind": "log_mel", "bands": 64, "floor": -200, **_AUTO}  # as features=fitted
 
 
 def chosen_around_parts(config: Config, choose: Choose) -> list[str]:
@@ -23,12 +24,12 @@ def chosen_around_parts(config: Config, choose: Choose) -> list[str]:
     model, features = config["model"], config["features"]
     front_end = Part.model_validate(features) if is_part(features) else None
     encoder = Part.model_validate(model["encoder"]) if is_part(model.get("encoder")) else None
-    if model["kind"] != "network" or not (front_end or encoder):
+    if model["kind"] not in ("network", "quick_forest") or not (front_end or encoder):
         return choose(config)
     usual, chosen = deepcopy(config), []
     if front_end:
         rate = front_end.value(*RATE_NAMES) or "auto"
-        usual["features"] = FITTED | {"kind": "log_mel", "sample_rate": rate, "bands": 64, "floor": -200}
+        usual["features"] = FITTED | {"sample_rate": rate}
     choose(usual)
     frame = usual["features"]["hop"] * usual["model"]["time_pooling"]
     if front_end:

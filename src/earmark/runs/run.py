@@ -70,7 +70,9 @@ def train(request: Request, folder: Path, group: str | None = None) -> Run:
         elif not rank():
             log.info(f"{folder} holds this run, finished.")
             if not (folder / REPORT).exists():
-                scored = run.detector if corpus.test else load(held_out_file(folder), allow=run.allow)
+                scored = (
+                    run.detector if corpus.test else load(held_out_file(folder) or folder, allow=run.allow)
+                )
                 rebuild_report(scored, corpus, config, folder)
     if config.members and group is None and run.finished and not rank():
         return replace(

@@ -62,8 +62,8 @@ def _monitor(callback: Callback) -> str:
 
 
 def _check_monitor(key: str, monitor: str, mode: str | None, config: TrainConfig) -> None:
-    if config.model.kind == "forest" or config.pseudo_labels:
-        reason = "a forest has no steps" if config.model.kind == "forest" else "a tagger's steps come first"
+    if config.is_forest or config.pseudo_labels:
+        reason = "a forest has no steps" if config.is_forest else "a tagger's steps come first"
         raise InputError(f"{key} chooses among a network's steps, and {reason}. Leave it out.")
     logged = [f"validation/{name}" for name in dict.fromkeys(("loss", *CURVES, config.scoring.metric))]
     if monitor not in logged:

@@ -2,6 +2,8 @@
 
 import multiprocessing
 import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
 from inspect import signature
 from io import BytesIO
 from pathlib import Path
@@ -89,7 +91,7 @@ def make_trainer(
         raise InputError(f"trainer: {error}") from None
 
 
-def refitting_trainer(module: DetectorModule, settings: TrainerSettings) -> Trainer:
+def refitting_trainer(module: DetectorModule, settings: TrainerSettings, title: str) -> Trainer:
     """One that only takes steps, on one device and in this process."""
     device = device_type(settings.accelerator)
     own = {key: value for key, value in _arguments(settings, module).items() if key.startswith(OF_A_STEP)}
@@ -98,16 +100,24 @@ def refitting_trainer(module: DetectorModule, settings: TrainerSettings) -> Trai
         devices=settings.devices[:1] if isinstance(settings.devices, list) else 1,
         precision=_precision(settings, device),
         plugins=[LightningEnvironment()],
-        max_steps=settings.max_steps,
+        max_steps=module.epoch_ends()[-1],
         limit_val_batches=0,
         logger=False,
         enable_checkpointing=False,
         enable_model_summary=False,
         enable_progress_bar=settings.progress,
-        callbacks=[_Progress("Refitting on all labels")] if settings.progress else [],
+        callbacks=[_Progress(title)] if settings.progress else [],
         benchmark=device == "cuda" and not own.get("deterministic"),
         **own | FIXED,
     )
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    try:
+        yield
+    except SystemExit:  # which Lightning makes of Ctrl-C and SIGTERM, the latter as if all were well
+        raise KeyboardInterrupt from None
 
 
 def _precision(settings: TrainerSettings, device: str) -> Any:

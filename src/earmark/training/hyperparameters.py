@@ -19,7 +19,7 @@ from earmark.features.gammatone import GammatoneSettings
 from earmark.features.log_mel import LogMelSettings
 from earmark.forest.overlap_mix import OverlapMix
 from earmark.forest.peak_search import PeakDecoding
-from earmark.forest.recipe import ForestRecipe
+from earmark.forest.recipe import ForestRecipe, Growth, QuickForestRecipe
 from earmark.metrics.scoring import Scoring
 from earmark.neural.pretrained_families import OwnFeatures
 from earmark.neural.recipe import NetworkRecipe, PretrainedRecipe
@@ -60,7 +60,9 @@ class TrainerSettings(Settings):
         return self.model_extra or {}
 
 
-AnyModel = Annotated[NetworkRecipe | PretrainedRecipe | ForestRecipe, Field(discriminator="kind")]
+AnyModel = Annotated[
+    NetworkRecipe | PretrainedRecipe | ForestRecipe | QuickForestRecipe, Field(discriminator="kind")
+]
 AnyFeatures = Annotated[LogMelSettings | OwnFeatures | GammatoneSettings, Field(discriminator="kind")]
 AnyDecoding = Annotated[
     ThresholdDecoding | BoxDecoding | ViterbiDecoding | PeakDecoding, Field(discriminator="kind")
@@ -99,30 +101,34 @@ class Hyperparameters(Settings):
         return bool(self.callbacks) or any(settings.parts for settings in steps)
 
     @property
+    def is_forest(self) -> bool:
+        return isinstance(self.model, Growth)
+
+    @property
     def taught(self) -> bool:
         """Whether a teacher's labels count."""
         return bool(self.teacher and self.teacher.weight)
 
     @model_validator(mode="after")
     def _parts_fit_the_model(self) -> Self:
-        forest = self.model.kind == "forest"
+        published, quick = self.model.kind == "forest", self.model.kind == "quick_forest"
         if (
-            isinstance(self.features, GammatoneSettings) != forest
-            or (self.decoding.kind == "peaks") != forest
+            isinstance(self.features, GammatoneSettings) != published
+            or (self.decoding.kind == "peaks") != published
         ):
-            raise ValueError("features=gammatone and decoding=peaks go with model=forest, and only they do")
-        if isinstance(self.features, OwnFeatures) != (self.model.kind == "pretrained"):
+            raise ValueError(
+                "features=gammatone and decoding=peaks go with model=car_forest, and only they do"
+            )
+        if isinstance(self.features, OwnFeatures) != (self.model.kind == "pretrained") and not quick:
             raise ValueError("features=own goes with model=pretrained, and only it does")
         if self.trainer.minutes and self.pseudo_labels and self.pseudo_labels.steps:
             raise ValueError(
                 "trainer.minutes times one network. Train the tagger first, for pseudo_labels.tagger"
             )
-        if forest and (
-            self.pseudo_labels
-            or self.teacher
-            or not all(isinstance(a, OverlapMix) for a in self.augmentation.values())
-        ):
-            raise ValueError(
-                "model=forest takes augmentation=overlap_mix or none, and no pseudo_labels or teacher"
-            )
+        if self.is_forest and (self.pseudo_labels or self.teacher):
+            raise ValueError("a forest takes no pseudo_labels or teacher")
+        if quick and self.batch.labels != "strong":
+            raise ValueError("a forest learns from timed labels only, so batch.labels must be strong")
+        if published and not all(isinstance(a, OverlapMix) for a in self.augmentation.values()):
+            raise ValueError("model=car_forest takes augmentation=overlap_mix or none")
         return self

@@ -13,20 +13,18 @@ from pytorch_lightning import Callback
 from torch import Tensor
 from torch.optim.lr_scheduler import LambdaLR
 
-from earmark.corpus.split import subsets
 from earmark.data.batch import Batch
 from earmark.decoding.tuning import Decoding
 from earmark.detector.detector import Single
 from earmark.detector.migrations import migrated_weights
-from earmark.detector.outputs import part_outputs
-from earmark.detector.predictions import FitResult, held_out, tuning_set
+from earmark.detector.predictions import FitResult, tuned_on_validation
 from earmark.errors import InputError
 from earmark.machine import can_compile
 from earmark.neural import teacher
 from earmark.neural.cuda_graphs import Replayed
 from earmark.neural.head import Network
 from earmark.neural.network import MelNetwork
-from earmark.neural.objective import Criterion, Objective, TrainingBatch
+from earmark.neural.objective import Criterion, Objective, TrainingBatch, training_batch
 from earmark.neural.optimiser import optimiser_for, rate_factor
 from earmark.neural.recipe import NetworkRecipe, PretrainedRecipe
 from earmark.training.base import DetectorModule
@@ -136,9 +134,7 @@ class NetworkModule(DetectorModule):
     def on_train_start(self) -> None:
         config, data = self.config, self.data
         teaching = self.teacher if config.taught and data.crops.has_untimed else None
-        self.objective = Objective(
-            self.network, teaching, self.criterion, data.augmentations, self.recipe.gap
-        )
+        self.objective = Objective(self.network, teaching, self.criterion, data.augmentations)
         # Between ranks, Python passes the gradients on. Other people's code may branch, or wait for the device.
         ours = (
             isinstance(self.network, MelNetwork) and not self.network.embedding and not config.runs_own_code
@@ -178,7 +174,7 @@ class NetworkModule(DetectorModule):
     def training_step(self, batch: Batch, index: int) -> Tensor:
         teaching = self.config.teacher
         weight = teaching.consistency_weight(*self.progress(self.global_step)) if teaching else 0
-        given = self.objective.prepared(batch, weight)
+        given = training_batch(batch, self.network, self.recipe.gap, weight)
         loss = self.replayed(*given).clone() if self.replayed else self.objective.loss(given)
         self.log("train/loss", loss, batch_size=1)
         if (self.global_step + 1) % self.trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
@@ -230,14 +226,4 @@ class NetworkModule(DetectorModule):
             raise InputError(DIVERGED)
 
     def conclude(self, data: RunData) -> FitResult:
-        network, part, decoding = self.final.eval(), data.corpus.validation, self.decoding
-        labelled = data.corpus.strong + data.corpus.isolated
-        decoder = decoding.untuned(self.classes, network.hop / network.sample_rate, labelled)
-        detector = Single(network, decoder, self.classes)
-        if not decoding.tuned or not any(recording.events for recording in part):
-            return FitResult(detector, held_out(detector, part))
-        outputs = part_outputs([network], part)
-        own = (each[network] for each in outputs)
-        tuning = tuning_set(part, own, detector.hop, self.classes, self.config.scoring)
-        decoders = decoding.tune(tuning, subsets(len(part)), labelled)
-        return FitResult.cross_fitted(part, outputs, [Single(network, d, self.classes) for d in decoders])
+        return tuned_on_validation(self.final.eval(), self.decoding, data.corpus, self.config.scoring)

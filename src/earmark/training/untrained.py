@@ -30,10 +30,14 @@ def untrained(config: Hyperparameters, classes: int) -> Network:
             **{name: fields[name] for name in PretrainedArchitecture.model_fields}
         )
         network = PretrainedNetwork.downloaded(pretrained, seconds, classes)
-        distorted = any(isinstance(a, Distortion) for a in config.augmentation.values())
-        if isinstance(network.encoder, Wav2Vec2) and distorted:
-            raise InputError(
-                "wav2vec2 has no spectrogram to distort. Use 'augmentation=[event_mix,background_mix]'."
-            )
+    require_spectrogram(network, config)
     torch.nn.init.constant_(network.head.bias, math.log(recipe.prior / (1 - recipe.prior)))
     return network
+
+
+def require_spectrogram(network: Network, config: Hyperparameters) -> None:
+    distorted = any(isinstance(augmentation, Distortion) for augmentation in config.augmentation.values())
+    if distorted and isinstance(network.encoder, Wav2Vec2):
+        raise InputError(
+            "wav2vec2 has no spectrogram to distort. Use 'augmentation=[event_mix,background_mix]'."
+        )

@@ -15,7 +15,7 @@ from earmark.errors import InputError
 from earmark.forest import segments as forest_segments
 from earmark.formats.audio import read_audio
 from earmark.runs import run
-from earmark.training import forest_module as forest
+from earmark.training import car_forest_module as forest
 
 SMALL = [
     "logger=csv",
@@ -70,7 +70,7 @@ def test_task2_learns_and_reports_what_its_file_detects(office, finished):
 
 
 def test_isolated_events_without_noise_subtraction(office, tmp_path):
-    metrics = train(tmp_path, "model=forest", "data=dcase2016_task2", f"data.root={office}")
+    metrics = train(tmp_path, "model=car_forest", "data=dcase2016_task2", f"data.root={office}")
     assert metrics["test"]["event_f1_micro"] > 0.8
 
 
@@ -82,7 +82,7 @@ def test_given_thresholds_are_used(task2, tmp_path):
 
 
 def test_an_interrupted_run_resumes_with_the_classes_left(task2, finished, tmp_path, monkeypatch):
-    learnt, learn = [], forest.ForestModule.learn
+    learnt, learn = [], forest.CarForestModule.learn
 
     def failing_once(module, labels):
         learnt.extend(labels)
@@ -90,8 +90,8 @@ def test_an_interrupted_run_resumes_with_the_classes_left(task2, finished, tmp_p
             raise RuntimeError("interrupted")
         return learn(module, labels)
 
-    monkeypatch.setitem(forest.CLASSES_A_STEP, "cpu", 1)
-    monkeypatch.setattr(forest.ForestModule, "learn", failing_once)
+    monkeypatch.setitem(forest.CarForestModule.CLASSES_A_STEP, "cpu", 1)
+    monkeypatch.setattr(forest.CarForestModule, "learn", failing_once)
     with pytest.raises(RuntimeError, match="interrupted"):
         train(tmp_path, *task2)
     train(tmp_path, *task2)

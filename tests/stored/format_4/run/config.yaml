@@ -1,0 +1,99 @@
+scoring:
+  protocol: dcase2019
+  collar: 0.2
+  offset_share: 0.2
+  segment: 1.0
+  metric: event_f1_macro
+logger:
+  kind: csv
+data:
+  labelled: null
+  ignore: null
+  classes: null
+  rename: null
+  keep_case: false
+  group: null
+  channel: null
+  label_format: null
+  columns: null
+  label_column: null
+  encoding: null
+  held_back: 0.0
+  layout: folder
+  root: corpus
+  validation_share: 0.2
+  seed: 0
+  split_by_events: true
+fusion:
+  kind: none
+members: []
+overwrite: false
+allow: []
+seed: 0
+model:
+  loss: f1_bce
+  beta: 0.0
+  prior: 0.125
+  learning_rate: 0.007
+  schedule: one_cycle
+  optimiser: muon
+  weight_decay: 0.05
+  gap: 1.5
+  time_pooling: 2
+  recurrent: lstm
+  recurrent_layers: 1
+  residual: true
+  dropout: 0.1
+  clip_pooling: linear_softmax
+  silence: removed
+  boundaries: true
+  kind: network
+  levels: relative
+  encoder: compact
+  width: 0.06
+  pooling: stride
+  upsampling: 2
+  embedding: null
+  embedding_frozen: true
+  embedding_learning_rate: 0.0001
+features:
+  sample_rate: 8000
+  window: 0.064
+  hop: 0.032
+  low: 25.0
+  high: 3500.0
+  kind: log_mel
+  bands: 16
+  floor: -200.0
+  spacing: mel
+augmentation: {}
+batch:
+  size: 2
+  seconds: 1.0
+  labels: both
+  balance: 0.5
+decoding:
+  caution: 0.0
+  kind: threshold
+  median: 0.3
+  clip_threshold: 0.0
+  threshold: 0.5
+  peak: 0.0
+  gap: 0.0
+  shortest: 0.0
+pseudo_labels: null
+teacher: null
+trainer:
+  max_steps: 4
+  epochs: 2
+  refit_steps: 1
+  minutes: null
+  end_early: false
+  accelerator: cpu
+  devices: 1
+  num_nodes: 1
+  precision: auto
+  compile: auto
+  progress: false
+callbacks: {}
+init_from: null
