@@ -23,7 +23,7 @@ lint: .venv/.dev
 
 reproduce: .venv/.earmark
 	$(if $(DATA),,$(error Name a corpus in DESED's layout: make reproduce DATA=path))
-	$(BIN)/python benchmarks/reproduce.py "$(DATA)" --size $(SIZE) $(OVERRIDES)
+	$(BIN)/python benchmarks/reproduce.py "$(DATA)" --size $(SIZE) $(OVERRIDES) $(if $(ROWS),--rows $(ROWS))
 
 # SIZE=quick takes a fraction of the steps, and TEST=1 scores a finished recipe on the test parts.
 accuracy: .venv/.earmark
@@ -31,10 +31,12 @@ accuracy: .venv/.earmark
 	$(BIN)/python benchmarks/accuracy.py $(CORPORA) --seeds $(SEEDS) $(if $(filter quick,$(SIZE)),--quick) \
 		$(if $(TEST),--test) $(if $(OVERRIDES),--set $(OVERRIDES))
 
+# DAS is the Python of an environment with DAS, and SONG the corpus on which it is compared.
 bench: .venv/.bench
-	$(foreach part,runs ends inputs training detection scoring,$(BIN)/python benchmarks/$(part).py &&) true
+	$(foreach part,runs calls inputs training detection scoring,$(BIN)/python benchmarks/$(part).py &&) true
 	$(if $(RUN),$(BIN)/python benchmarks/live.py "$(RUN)")
 	$(if $(CORPORA),$(BIN)/python benchmarks/forest.py "$(CORPORA)/office")
+	$(if $(DAS),$(BIN)/python benchmarks/beside_das.py "$(DAS)" "$(SONG)")
 
 # Needs no peer, so it also runs where only Earmark's own dependencies are at hand.
 bench-gpu: .venv/.earmark

@@ -1,14 +1,17 @@
-"""Time the forest on a corpus in DCASE 2016 task 2's layout: a whole run, detection, and growing.
+"""Time the forests on a corpus in DCASE 2016 task 2's layout: a whole run, detection, and growing.
 
 On the CPU, growing stands beside LightGBM's random forest and scikit-learn's ExtraTrees, which get the same
 segments, depth and number of trees, and all 2,016 differences ready made. On a GPU it stands beside the
-CPU's kernel on the same machine, whose time for one class is multiplied by the classes.
+CPU's kernel on the same machine, whose time for one class is multiplied by the classes. The quick forest's trees
+stand beside LightGBM's on the same frames, with as many frames a tree and as many features a node.
 """
 
 import argparse
 import json
 import tempfile
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -16,10 +19,12 @@ import yaml
 from timing import EARMARK, Timing, command, show, timed
 
 import earmark
-from earmark.forest.candidates import Candidates
-from earmark.forest.growing import Examples, Sapling, grow, kernel_for
+from earmark.forest.candidates import THRESHOLDS, Candidates
+from earmark.forest.frames import NEGATIVES
+from earmark.forest.growing import Examples, Sapling, grow, grow_all, kernel_for
 from earmark.forest.overlap_mix import OverlapMix
 from earmark.forest.segments import Segments
+from earmark.training.quick_forest_module import QuickForestModule
 
 TREES, DEPTH, GAMMA, TESTS, MIN_SEGMENTS = 10, 12, 9, 20_000, 20
 PEER_SEGMENTS, GPU_SEGMENTS = 100_000, 300_000  # each tree grows on half
@@ -54,6 +59,57 @@ def main() -> None:
         chosen = resampled(typical, count)
         ours = growing(x, [chosen], device)
         show(f"growing {TREES} trees", ours, peers(x, chosen), size=f"{count // 2:,} segments each")
+    quick_growing(corpus)
+
+
+def quick_growing(corpus: earmark.Corpus) -> None:
+    import lightgbm
+
+    seen, learn = {}, QuickForestModule.learn
+
+    def noting(module: QuickForestModule, labels: list[int]) -> list:
+        seen.update(frames=module.frames, recipe=module.recipe)
+        return learn(module, labels)
+
+    with tempfile.TemporaryDirectory() as scratch, patch.object(QuickForestModule, "learn", noting):
+        earmark.train(
+            replace(corpus, test=()), scratch, ["model=forest", "logger=csv", "trainer.progress=false"]
+        )
+    frames, recipe, labels = seen["frames"], seen["recipe"], range(len(corpus.classes))
+    x, cpu = frames.features, torch.device("cpu")
+
+    def ours() -> None:
+        grow_all(
+            x,
+            (s for label in labels for s in frames.saplings(label, recipe, torch.Generator())),
+            recipe,
+            0,
+            cpu,
+        )
+
+    def theirs() -> None:
+        data = lightgbm.Dataset(
+            x.float().numpy(), np.zeros(len(x)), params={"max_bin": 15, "verbose": -1}
+        ).construct()
+        for label in labels:
+            positive, count = (frames.targets[label] > 0.5).flatten().numpy(), recipe.positives
+            shares = {
+                "pos_bagging_fraction": min(count / positive.sum(), 1),
+                "neg_bagging_fraction": NEGATIVES * count / (~positive).sum(),
+                "feature_fraction_bynode": recipe.tests / THRESHOLDS / x.shape[1],
+            }
+            settings = light_gbm(recipe.depth, recipe.min_segments // 2) | shares
+            lightgbm.train(settings, data.set_label(positive), recipe.trees)
+
+    what = f"growing the quick forest's {recipe.trees * len(labels)} trees"
+    show(what, timed(ours, 0), {"LightGBM, binning included": timed(theirs, 0)})
+
+
+def light_gbm(depth: int, least: int) -> dict[str, object]:
+    settings = {"objective": "binary", "boosting": "rf", "bagging_fraction": 0.5, "bagging_freq": 1}
+    sizes = {"max_depth": depth, "num_leaves": 2**depth, "min_data_in_leaf": least, "max_bin": 15}
+    rest = {"histogram_pool_size": 2048, "force_col_wise": True, "verbose": -1}
+    return settings | sizes | rest | {"num_threads": torch.get_num_threads()}
 
 
 def whole_run(root: Path, scratch: Path, device: torch.device) -> Path:
@@ -96,9 +152,6 @@ def peers(features: torch.Tensor, examples: Examples) -> dict[str, Timing]:
     x, threads = features[examples.rows].float().numpy(), torch.get_num_threads()
     r, q = np.triu_indices(x.shape[1], 1)
     x, y = np.asfortranarray(x[:, r] - x[:, q]), np.arange(len(x)) < len(examples.distances)
-    settings = {"objective": "binary", "boosting": "rf", "bagging_fraction": 0.5, "bagging_freq": 1}
-    sizes = {"max_depth": DEPTH, "num_leaves": 2**DEPTH, "min_data_in_leaf": MIN_SEGMENTS, "max_bin": 15}
-    rest = {"histogram_pool_size": 2048, "num_threads": threads, "force_col_wise": True, "verbose": -1}
     extra = ExtraTreesClassifier(
         TREES,
         criterion="entropy",
@@ -111,7 +164,7 @@ def peers(features: torch.Tensor, examples: Examples) -> dict[str, Timing]:
     )
     return {
         "LightGBM, binning included": timed(
-            lambda: lightgbm.train(settings | sizes | rest, lightgbm.Dataset(x, y), TREES), 0
+            lambda: lightgbm.train(light_gbm(DEPTH, MIN_SEGMENTS), lightgbm.Dataset(x, y), TREES), 0
         ),
         "ExtraTrees": timed(lambda: extra.fit(x, y), 0),
     }

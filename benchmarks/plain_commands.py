@@ -49,16 +49,6 @@ def evaluate(*tables: str) -> None:
         print(sed_eval(*([side[name] for name in names] for side in sides), labels, events))
 
 
-def export(detector: str, out: str) -> None:
-    """torch.onnx.export of the network as it is. That takes one length of audio, where ours takes any."""
-    import torch
-
-    import earmark
-
-    network = earmark.load(detector, "cpu").model
-    torch.onnx.export(network, (torch.zeros(1, network.window * network.hop),), out, verbose=False)
-
-
 def fuse(method: str, saved: str, validation: str) -> None:
     """Choose from the members' saved frame scores with sed_eval.
 
@@ -95,4 +85,4 @@ def fuse(method: str, saved: str, validation: str) -> None:
 
 
 if __name__ == "__main__":
-    {job.__name__: job for job in (check, evaluate, export, fuse)}[sys.argv[1]](*sys.argv[2:])
+    {job.__name__: job for job in (check, evaluate, fuse)}[sys.argv[1]](*sys.argv[2:])

@@ -1,4 +1,4 @@
-"""Time whole commands: training each model, a sweep's start, fusion, check, plot, a pipe, and export.
+"""Time whole commands: training each model, a sweep's start, fusion, check, plot and a pipe.
 
 Training and the sweep stand beside plain_training.py; `plot` and a pipe beside plain_detection.py; the rest beside
 plain_commands.py. Training starts with no audio decoded, and takes ten times the steps on
@@ -31,7 +31,7 @@ def training(model: str) -> None:
             run, steps = Path(scratch, "run"), clips // CLIPS_A_STEP
             ours = train(model, clips, steps, run, EARMARK_CACHE=f"{scratch}/cache")
             peers = {"plain": command(*script("plain_training"), run, corpus(clips), steps)}
-        size = f"{clips} + {clips} clips" + f", {steps} steps" * (model != "forest")
+        size = f"{clips} + {clips} clips" + f", {steps} steps" * (model != "car_forest")
         show(f"{model}: earmark train", ours, peers, size=size)
 
 
@@ -92,8 +92,6 @@ def fusion() -> None:
 
 
 def commands() -> None:
-    bare = command(sys.executable, "-c", "import argparse; argparse.ArgumentParser().print_help()", repeats=5)
-    show("earmark --help", command(*EARMARK, "--help", repeats=5), {"bare argparse": bare})
     for clips in SIZES:
         ours, theirs = (command(*way, "check", corpus(clips), repeats=1) for way in (EARMARK, PLAIN))
         show("earmark check", ours, {"plain": theirs}, size=f"{2 * clips:,} clips")
@@ -109,30 +107,9 @@ def commands() -> None:
         show("earmark detect from a pipe", ours, peers, size=f"{minutes} minutes")
 
 
-def export() -> None:
-    """Each network that can be exported, and the default again with ten times the weights."""
-    from earmark.detector.detector import Single
-    from earmark.detector.file import save
-    from earmark.neural.network import MelNetwork
-
-    small = earmark.load(detector("default"), "cpu")
-    architecture = small.model.settings.architecture.model_copy(update={"width": 10**0.5})
-    wide = MelNetwork(
-        small.model.settings.model_copy(update={"architecture": architecture}), len(small.classes)
-    )
-    with TemporaryDirectory() as scratch:
-        save(Single(wide, small.decoder, small.classes), large := Path(scratch, "wide.safetensors"))
-        jobs = [("default", detector("default")), ("default", large)]
-        for name, file in jobs + [(name, detector(name)) for name in ("cnn9", "crnn", "rnn")]:
-            ours = command(*EARMARK, "export", file, "-o", f"{scratch}/ours.onnx", "--overwrite")
-            theirs = command(*PLAIN, "export", file, f"{scratch}/plain.onnx")
-            weights = sum(weight.numel() for weight in earmark.load(file).model.parameters())
-            show(f"{name}: earmark export", ours, {"plain": theirs}, size=f"{weights / 1e6:.1f}M weights")
-
-
 def main() -> None:
     parts = {name: lambda name=name: training(name) for name in MODELS}
-    parts |= {part.__name__: part for part in (sweep, fusion, commands, export)}
+    parts |= {part.__name__: part for part in (sweep, fusion, commands)}
     run_parts(parts, arguments(__doc__, parts).parse_args().parts)
 
 

@@ -20,10 +20,8 @@ ROOT = Path(os.environ.get("EARMARK_BENCH", "outputs/bench")).absolute()
 MODELS = {
     "default": ["model.encoder=compact"],
     "cnn9": ["model=cnn9", "model.width=0.25", "batch.size=8"],
-    "crnn": ["model=crnn", "model.width=0.25", "batch.size=8"],
-    "rnn": ["model=rnn", "model.width=0.25", "batch.size=8"],
     "pretrained": ["model=pretrained", f'model.name="{ROOT / "whisper"}"', "model.size=128", "batch.size=8"],
-    "forest": ["model=forest", "augmentation=none", "model.tests=2000"],
+    "car_forest": ["model=car_forest", "augmentation=none", "model.tests=2000"],
 }
 DETECTORS = [*MODELS, "fusion"]
 
@@ -82,17 +80,17 @@ def whisper() -> None:
 def train(model: str, clips: int, steps: int, folder: Path, **environment: str) -> Timing:
     if model == "pretrained":
         whisper()
-    length = ["trainer.epochs=1"] + [f"trainer.max_steps={steps}"] * (model != "forest")
+    length = ["trainer.epochs=1"] + [f"trainer.max_steps={steps}"] * (model != "car_forest")
     words = *MODELS[model], *settings(clips), *length, f'hydra.run.dir="{folder}"', "overwrite=true"
     return command(*EARMARK, "train", *words, **environment)
 
 
 def detector(model: str) -> Path:
-    """A run's folder. `fusion` is the mean of the default network and the forest."""
+    """A run's folder. `fusion` is the mean of the default network and CaR-Forest."""
     folder = ROOT / f"{model}_{SIZES[0]}"
     if not (folder / "metrics.json").exists():
         if model == "fusion":
-            members = f'members=["{detector("default")}","{detector("forest")}"]'
+            members = f'members=["{detector("default")}","{detector("car_forest")}"]'
             command(
                 *EARMARK, "fuse", "fusion=mean", members, *settings(SIZES[0]), f'hydra.run.dir="{folder}"'
             )

@@ -67,6 +67,7 @@ def shrunk(words, number):
         if words[0] == "fuse"
         else [*(FOREST if re.search("(model|experiment)=\\w*forest", line) else NETWORK), *QUIET]
     )
+    small += ["model.clips=16"] * ("model=forest" in line)
     small += ["model.width=0.125"] * bool(re.search("model=(cnn9|crnn)|dcase2019", line))
     small += ["data.size=0.1"] * keys.isdisjoint({"data.root", "data.corpora"})
     small += ["logger=csv", f"hydra.run.dir=outputs/{number}", f"hydra.sweep.dir=multirun/{number}"]

@@ -99,7 +99,7 @@ class Detector(ABC):
     def scores(self, audio: Audio, *, raw: bool = False, channel: int | None = None) -> FrameScores:
         """One recording's frame scores as the decoder smooths them, or with `raw` as the network gives them.
 
-        A fusion's raw scores are its members' raw scores, weighted. A forest has only the decoded ones.
+        A fusion's raw scores are its members' raw scores, weighted. CaR-Forest has only the decoded ones.
         """
         chunks: list[tuple[np.ndarray, float]] = []
         rate, blocks = self._opened(audio, channel)
