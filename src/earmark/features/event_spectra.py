@@ -1,13 +1,14 @@
 """Where the labelled events' energy lies, measured against their background."""
 
-from collections.abc import Sequence
-from functools import cache, partial
+from collections.abc import Hashable, Sequence
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from earmark.corpus.corpus import Corpus
 from earmark.features.excerpts import Excerpt, any_background, excerpts
+from earmark.formats.cache import stamp
 from earmark.formats.last_bit import LastBitGate, cells_of
 
 EDGES = 4 * 2 ** (np.arange(375) / 24)  # Hz: 24 bands an octave, from 4 Hz to beyond 192 kHz
@@ -43,12 +44,21 @@ class Measurement(NamedTuple):
         if not (events := self.spectra[label]):
             return None
         lows, highs = ([event.quantile(share) for event in events] for share in (0.05, 0.95))
-        return float(np.quantile(lows, 0.25, method="higher")), float(
-            np.quantile(highs, 0.75, method="lower")
-        )
+        low, high = np.quantile(lows, 0.25, method="higher"), np.quantile(highs, 0.75, method="lower")
+        return float(low), float(high)
 
 
 def measure(corpus: Corpus) -> Measurement:
+    """A run asks several times, so the last result is kept for as long as its labels and files stay the same."""
+    training = Corpus(
+        corpus.classes, corpus.strong, corpus.weak, isolated=corpus.isolated, background=corpus.background
+    )
+    recordings = training.strong + training.weak + training.isolated + training.background
+    return _measured(training, tuple(stamp(r.path) for r in recordings if r.path.is_file()))
+
+
+@lru_cache(maxsize=1)
+def _measured(corpus: Corpus, _stamps: Hashable) -> Measurement:
     spectra: dict[str, list[EventSpectrum]] = {label: [] for label in corpus.classes}
     elsewhere, gated = cache(partial(any_background, corpus)), []
     for excerpt in excerpts(corpus):
