@@ -12,10 +12,9 @@ class InputError(ValueError):
 def did_you_mean(word: str, known: Iterable[str], prefix: str = "") -> str:
     """A sentence with the nearest known name, or with all of them."""
     names = [name for name in known if name != word]
-    nearest = get_close_matches(word, names, 1)
-    return (
-        f"Did you mean {prefix}{nearest[0]}?" if nearest else f"Known here: {', '.join(names) or 'nothing'}."
-    )
+    if nearest := get_close_matches(word, names, 1):
+        return f"Did you mean {prefix}{nearest[0]}?"
+    return f"Known here: {', '.join(names) or 'nothing'}."
 
 
 def described(error: Exception) -> str:

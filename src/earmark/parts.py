@@ -121,9 +121,8 @@ class Part(Settings):
         try:
             inspect.signature(make).bind()
         except TypeError as error:
-            remedy = f" If this function is the part itself, add {PARTIAL}:true." * inspect.isfunction(
-                self.maker
-            )
+            is_function = inspect.isfunction(self.maker)
+            remedy = f" If this function is the part itself, add {PARTIAL}:true." if is_function else ""
             raise InputError(f"{self.target} cannot be made: {error}.{remedy}") from None
         try:
             return make()

@@ -33,9 +33,8 @@ def probe(
         with torch.no_grad():
             output = part(*inputs)
     except (RuntimeError, TypeError, ValueError, IndexError, AssertionError) as error:
-        raise InputError(
-            f"{start} failed: {str(error).strip().partition(chr(10))[0] or repr(error)}"
-        ) from error
+        cause = str(error).strip().partition("\n")[0] or repr(error)
+        raise InputError(f"{start} failed: {cause}") from error
     finally:
         for module, before in modes:
             module.training = before

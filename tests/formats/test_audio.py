@@ -8,7 +8,9 @@ import soundfile
 import soxr
 
 from earmark.errors import InputError
-from earmark.formats.audio import Resampler, find_audio, open_audio, probe, read_audio, resampling_lag
+from earmark.formats.audio import Resampler, open_audio, probe, read_audio, resampling_lag
+from earmark.formats.names import AUDIO_SUFFIXES
+from earmark.formats.walk import find_files
 
 
 def chirp(rate, seconds=2.0):
@@ -228,6 +230,10 @@ def test_the_resampling_lag_is_a_close_bound(from_rate, to_rate):
     returned = np.cumsum([len(resampler.push(np.zeros(size))) for size in sizes])
     held = (np.cumsum(sizes) / from_rate - returned / to_rate).max()
     assert held <= resampling_lag(from_rate, to_rate) <= 1.1 * held
+
+
+def find_audio(folder):
+    return list(find_files(folder, AUDIO_SUFFIXES).values())
 
 
 def test_finding_audio_skips_litter_and_survives_circular_links(tmp_path):

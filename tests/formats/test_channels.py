@@ -5,7 +5,7 @@ from builders import RATE, bursts
 from scipy.signal import lfilter
 
 from earmark.errors import InputError
-from earmark.formats.audio import channel_problem, read_audio
+from earmark.formats.audio import open_channels, read_audio
 from earmark.formats.channels import Downmix
 
 SOUND, OTHER = bursts(12), bursts(12, seed=1)
@@ -125,11 +125,16 @@ def test_a_channel_is_chosen_from_one(tmp_path, name):
 
 
 def test_files_with_such_channels_can_be_named(tmp_path):
+    def problem(channel):
+        downmix, blocks = open_channels(path, channel)
+        list(downmix.all(blocks))
+        return downmix.problem
+
     soundfile.write(path := tmp_path / "a.wav", np.stack([SOUND, -SOUND, SOUND + noise(0.1)], 1), RATE)
-    assert channel_problem(path) == (
+    assert problem(None) == (
         "channel 2 cancels another, so it is inverted; channel 3 is much noisier than another, so it is left out"
     )
-    assert channel_problem(path, channel=1) is None
+    assert problem(1) is None
     assert np.std((read_audio(path, RATE) - SOUND)[2 * RATE :]) < 1e-4
 
 

@@ -6,7 +6,8 @@ import pytest
 from label_writers import RAVEN, WRITERS
 
 from earmark.errors import InputError
-from earmark.formats.labels import LabelOptions, read_events, read_label_file, read_labels
+from earmark.formats.label_options import LabelOptions
+from earmark.formats.labels import read_events, read_label_file, read_labels
 
 RAVEN_HEADER = "\t".join(RAVEN)
 SPEAKER = "SPEAKER {} 1 {} {} <NA> <NA> {} <NA> <NA>\n"

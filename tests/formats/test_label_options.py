@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from earmark.errors import InputError
-from earmark.formats.labels import LabelOptions, parse_columns, read_events, read_label_file
+from earmark.formats.label_options import LabelOptions, parse_columns
+from earmark.formats.labels import read_events, read_label_file
 
 
 @pytest.fixture

@@ -10,7 +10,8 @@ from label_writers import WRITERS, joined, through_a_spreadsheet
 
 from earmark.errors import InputError
 from earmark.formats.label_formats.registry import NAMES
-from earmark.formats.labels import LabelOptions, read_label_file
+from earmark.formats.label_options import LabelOptions
+from earmark.formats.labels import read_label_file
 
 ROUNDS = 4
 DAMAGE = ["", "", "\n", "\t", ",", " ", '"', "-1", "1e999", "nan", "null", "[]", "{}", "7", "x", "²"]

@@ -6,10 +6,11 @@ import pytest
 
 from earmark import InputError, evaluate
 from earmark.events import FrameScores
-from earmark.metrics.evaluate import score
+from earmark.metrics.comparison import Comparison
 from earmark.metrics.printing import format_scores
 from earmark.metrics.ranking import average_precision
 from earmark.metrics.scoring import Scoring
+from earmark.metrics.summary import summarise
 
 DOG, CAT = ("a.wav", 1.0, 2.0, "dog"), ("a.wav", 4.0, 6.0, "cat")
 
@@ -129,7 +130,8 @@ def test_frame_scores_give_events_and_map(table):
     scores = {"a": frames(0, 0.9, 0), "b": frames(0.4, 0, 0), "c": frames(0.3, 0, 0)}
     assert evaluate(reference, scores)["event_f1_macro"] == 2 / 3
     assert evaluate(reference, scores, threshold=0.2)["event_f1_macro"] == 4 / 5
-    trained = score(reference, table(), Scoring.of("dcase2019"), dict.fromkeys("abc", 3.0), scores)
+    comparison = Comparison.of(reference, table(), (), scores, dict.fromkeys("abc", 3.0))
+    trained = summarise(comparison, Scoring.of("dcase2019"))
     assert (trained["event_f1_macro"], trained["map"]) == (0, pytest.approx((1 + 2 / 3) / 2))
 
 

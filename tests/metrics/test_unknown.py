@@ -10,7 +10,6 @@ from earmark.detector.predictions import HELD_OUT, Predictions
 from earmark.events import COLUMNS, FrameScores, Spans
 from earmark.forest.peak_search import Grid
 from earmark.metrics.comparison import Comparison
-from earmark.metrics.evaluate import score
 from earmark.metrics.scoring import Scoring
 from earmark.metrics.summary import OVERALL_KEYS, summarise
 from earmark.metrics.timeline import merged
@@ -18,6 +17,10 @@ from earmark.metrics.timeline import merged
 SCORING = Scoring.of("dcase2024")
 SECONDS, HOP = 1200, 0.25  # on this grid, nothing is so short that it merely spills out of a stretch
 DOG = ("a", 1.0, 2.0, "dog")
+
+
+def score(truth, detections, scoring, durations, frame_scores=None, unknown=None):
+    return summarise(Comparison.of(truth, detections, (), frame_scores, durations, unknown), scoring)
 
 
 @pytest.fixture

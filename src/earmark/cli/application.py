@@ -131,8 +131,6 @@ def _for_hydra(argv: list[str]) -> list[str]:
         file = folders[-1] / f"{(named.config_name or 'config').removesuffix('.yaml')}.yaml"
         with suppress(OSError):
             if "defaults" not in OmegaConf.load(file):
-                flags, words = (
-                    {"config-dir": named.config_dir},
-                    among_overrides(_quoted("rerun", file), words),
-                )
+                flags = {"config-dir": named.config_dir}
+                words = among_overrides(_quoted("rerun", file), words)
     return [*(f"--{flag}={value}" for flag, value in flags.items() if value), *forced(words, folders)]

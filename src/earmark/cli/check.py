@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from earmark.cli.label_arguments import add_label_arguments, label_options
+from earmark.cli.label_arguments import add_label_arguments, label_options, old_and_new
 
 
 def main(argv: list[str]) -> int:
@@ -27,7 +27,7 @@ def main(argv: list[str]) -> int:
         print(f"{folder}, read as data={args.layout or recognise(folder)}")
     print(flush=True)
     roots = args.folders if len(args.folders) > 1 else args.folders[0]
-    corpus, problems = read_with_problems(roots, args.layout, **_settings(parser, args))
+    corpus, problems = read_with_problems(roots, args.layout, **_settings(args))
     print(corpus.summary(full=args.all), flush=True)
     progress = partial(tqdm, desc="Decoding", unit="file", leave=False, disable=None)
     damage, notes = decode_all(corpus, progress)
@@ -54,7 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     several = partial(add, nargs="+", action="extend")
     several("--ignore", metavar="LABEL", help="labels whose stretches count neither for nor against")
     several("--classes", metavar="NAME", help="keep only these classes")
-    several("--rename", metavar="OLD=NEW", help="rename or merge classes")
+    several("--rename", type=old_and_new, default=[], metavar="OLD=NEW", help="rename or merge classes")
     add("--keep-case", action="store_true", help="keep Dog and dog apart")
     add(
         "--group", metavar="PATTERN", help="a pattern on the name, or a column, that the split keeps together"
@@ -64,14 +64,11 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _settings(parser: argparse.ArgumentParser, args: argparse.Namespace) -> dict[str, Any]:
-    pairs = [pair.partition("=") for pair in args.rename or []]
-    if not all(old and new for old, _, new in pairs):
-        parser.error("write each of --rename as OLD=NEW.")
+def _settings(args: argparse.Namespace) -> dict[str, Any]:
     options = label_options(args)
     settings = {
         name: getattr(options, name) for name in ("label_format", "columns", "label_column", "encoding")
     }
     for name in ("labelled", "ignore", "classes", "keep_case", "group", "channel"):
         settings[name] = getattr(args, name)
-    return settings | {"rename": {old: new for old, _, new in pairs} or None}
+    return settings | {"rename": dict(args.rename) or None}

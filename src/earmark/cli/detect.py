@@ -75,7 +75,7 @@ def _detect(args: argparse.Namespace) -> int:
         from earmark.formats.pipe import open_pipe
 
         options |= {"latency": args.latency, "on_onset": _announce_onset if args.onsets else None}
-        detect_live(detector, *open_pipe(args.rate), args.out, on_delay=_announce, **options)
+        detect_live(detector, *open_pipe(args.rate), args.out, on_delay=_announce_delay, **options)
         return 0
     try:
         result = detect_files(
@@ -110,5 +110,5 @@ def _announce_onset(label: str, onset: float) -> None:
     print(f"onset\t{onset:.6f}\t{label}", file=sys.stderr, flush=True)
 
 
-def _announce(delay: float) -> None:
+def _announce_delay(delay: float) -> None:
     print(f"Listening. Each event comes within {round(delay, 2):g} s of its end.", file=sys.stderr)

@@ -4,10 +4,11 @@ import argparse
 import json
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 
 from earmark.cli.detector_arguments import add_detector_arguments
-from earmark.cli.label_arguments import add_label_arguments, label_options
+from earmark.cli.label_arguments import add_label_arguments, label_options, old_and_new
 
 SIDES = ("reference-", "detections-")
 PASSED_ON = (
@@ -82,23 +83,10 @@ def _parser() -> argparse.ArgumentParser:
         metavar="WHAT",
         help="the completely labelled stretches: all, to_last_label, the label that marks them, or a .uem file",
     )
-    add(
-        "--ignore",
-        nargs="+",
-        action="extend",
-        metavar="LABEL",
-        help="labels whose stretches count neither for nor against",
-    )
-    add("--classes", nargs="+", action="extend", metavar="LABEL", help="score only these classes")
-    add(
-        "--rename",
-        nargs="+",
-        action="extend",
-        type=_pair,
-        default=[],
-        metavar="OLD=NEW",
-        help="rename the reference's labels",
-    )
+    several = partial(add, nargs="+", action="extend")
+    several("--ignore", metavar="LABEL", help="labels whose stretches count neither for nor against")
+    several("--classes", metavar="LABEL", help="score only these classes")
+    several("--rename", type=old_and_new, default=[], metavar="OLD=NEW", help="rename the reference's labels")
     add("--keep-case", action="store_true", help="keep labels apart that differ only in case")
 
     add_detector_arguments(parser.add_argument_group("running a detector").add_argument)
@@ -106,10 +94,3 @@ def _parser() -> argparse.ArgumentParser:
     for prefix in ("", *SIDES):
         add_label_arguments(parser, prefix)
     return parser
-
-
-def _pair(text: str) -> tuple[str, str]:
-    old, _, new = text.partition("=")
-    if not old or not new:
-        raise argparse.ArgumentTypeError(f"write {text!r} as OLD=NEW")
-    return old, new

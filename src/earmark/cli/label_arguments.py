@@ -40,3 +40,11 @@ def label_options(args: argparse.Namespace, prefix: str = "") -> LabelOptions:
         encoding=given("encoding"),
         prefix=prefix,
     )
+
+
+def old_and_new(text: str) -> tuple[str, str]:
+    """One value of `--rename`."""
+    old, _, new = text.partition("=")
+    if not old or not new:
+        raise argparse.ArgumentTypeError(f"write {text!r} as OLD=NEW")
+    return old, new

@@ -15,7 +15,7 @@ from earmark.corpus.corpus import PARTS, Corpus, Recording, taught_classes
 from earmark.corpus.notes import CorpusError, Note, with_lost_classes
 from earmark.corpus.overview import summary
 from earmark.errors import InputError
-from earmark.formats.audio import channel_problem, open_audio
+from earmark.formats.audio import open_audio, open_channels
 
 __all__ = ["check", "decode_all", "summary"]
 
@@ -67,8 +67,8 @@ def decode_all(
         decoded = zip(progress(recordings), pool.map(_decoded, recordings), strict=True)
         found = {recording.path: result for recording, result in decoded}
     problems = [result.problem for result in found.values() if result.problem]
-    sound = [member for member in members if not found[member[1].path].problem]
-    groups = _regroup(_regroup([sound], lambda r: found[r.path].checksum), _digest_of_samples)
+    intact = [member for member in members if not found[member[1].path].problem]
+    groups = _regroup(_regroup([intact], lambda r: found[r.path].checksum), _digest_of_samples)
     problems += [f"{pair}. Keep it in one part." for _, pair in _leaks(groups)]
     uneven = [f"{path}: {result.channels}" for path, result in found.items() if result.channels]
     headline = f"Channels that are not simply averaged; data.channel chooses one ({len(uneven):,})"
@@ -118,20 +118,11 @@ def _digest(path: Path) -> bytes:
 
 def _decoded(recording: Recording) -> _Decoded:
     try:
-        blocks = open_audio(recording.path, recording.channel)[1]
-        checksum = sum(int(block.view(np.uint32).sum(dtype=np.uint64)) for block in blocks)
-        mixed = recording.channel is None and _has_several_channels(recording.path)
-        return _Decoded(checksum, channels=channel_problem(recording.path) if mixed else None)
+        downmix, blocks = open_channels(recording.path, recording.channel)
+        checksum = sum(int(block.view(np.uint32).sum(dtype=np.uint64)) for block in downmix.all(blocks))
+        return _Decoded(checksum, channels=downmix.problem)
     except InputError as error:
         return _Decoded(problem=str(error))
-
-
-def _has_several_channels(path: Path) -> bool:
-    try:
-        open_audio(path, 2)
-    except InputError:
-        return False
-    return True
 
 
 def _digest_of_samples(recording: Recording) -> bytes:

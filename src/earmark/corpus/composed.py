@@ -47,7 +47,7 @@ def compose(
 
 def with_background(corpus: Corpus) -> Corpus:
     """Give isolated events a background of noise, if the corpus offers none."""
-    if not corpus.isolated or _beds(corpus):
+    if not corpus.isolated or _backgrounds(corpus):
         return corpus
     rate, rng = max(r.sample_rate for r in corpus.isolated), np.random.default_rng(0)
     some = corpus.isolated[:: len(corpus.isolated) // 50 + 1]
@@ -72,7 +72,7 @@ def hold_back(corpus: Corpus, share: float) -> Corpus:
         held = _some_of_each_class(rng, corpus.isolated, share)
     isolated = tuple(sorted(set(corpus.isolated) - set(held), key=lambda r: r.path))
     corpus = with_background(without_groups(replace(corpus, isolated=isolated), held))
-    mixtures = _mixtures(rng, held, _beds(corpus))
+    mixtures = _mixtures(rng, held, _backgrounds(corpus))
     note = f"Validation is on {len(mixtures)} mixtures composed from {len(held)} held-back isolated events."
     return replace(
         corpus,
@@ -82,7 +82,7 @@ def hold_back(corpus: Corpus, share: float) -> Corpus:
     )
 
 
-def _beds(corpus: Corpus) -> Part:
+def _backgrounds(corpus: Corpus) -> Part:
     """The recordings that background can be taken from."""
     return tuple(r for r in corpus.background or corpus.strong if seconds(_free_stretches(r)) > 0.1)
 
@@ -102,17 +102,18 @@ def _some_of_each_class(rng: Generator, isolated: Part, share: float) -> Part:
     return tuple(held)
 
 
-def _mixtures(rng: Generator, held: Part, beds: Part) -> Part:
-    """The held-back events, over what is free of events in the `beds`."""
+def _mixtures(rng: Generator, held: Part, backgrounds: Part) -> Part:
+    """The held-back events, over what is free of events in the `backgrounds`."""
     rate = max(r.sample_rate for r in held)
-    sources = [(stamp(r.path), r.channel, r.events, _free_stretches(r)) for r in (*held, *beds)]
+    sources = [(stamp(r.path), r.channel, r.events, _free_stretches(r)) for r in (*held, *backgrounds)]
     folder = cache_path("composed", EVENT_LEVELS, sources)
     order = np.concatenate([rng.permutation(len(held)) for _ in range(ceil(VALIDATION_EVENTS / len(held)))])
     groups = np.array_split(order, ceil(len(order) / EVENTS_PER_MIXTURE))
     sounds = [(r.events[0].label, read_audio(r.path, rate, r.channel)) for r in held]
     mixtures = []
-    for bed, numbers in groupby(range(len(groups)), lambda number: beds[number * len(beds) // len(groups)]):
-        quiet = _free_audio(bed, rate)
+    shares = groupby(range(len(groups)), lambda number: backgrounds[number * len(backgrounds) // len(groups)])
+    for recording, numbers in shares:
+        quiet = _free_audio(recording, rate)
         for number in numbers:
             chosen = [sounds[i] for i in groups[number]]
             length = 2 * sum(len(sound) for _, sound in chosen) + rate

@@ -47,9 +47,8 @@ class Recording:
     unknown: tuple[Unknown, ...] = ()  # an event that lies in one still counts for its own class
     channel: int | None = None  # from 1; None takes all
     group: str | None = None  # a site, day or animal, which the automatic split keeps on one side
-    made_from: tuple[Path, ...] = field(
-        default=(), compare=False
-    )  # the files that Earmark cut or composed it from
+    # The files that Earmark cut or composed it from.
+    made_from: tuple[Path, ...] = field(default=(), compare=False)
 
     @property
     def labels(self) -> list[str]:
@@ -126,9 +125,8 @@ class Corpus:
         return replace(self, **parts)
 
     def __repr__(self) -> str:
-        classes = ", ".join(self.classes[:5]) + (
-            f", and {len(self.classes) - 5} more" * (len(self.classes) > 5)
-        )
+        more = f", and {len(self.classes) - 5} more" if len(self.classes) > 5 else ""
+        classes = ", ".join(self.classes[:5]) + more
         sizes = [f"{len(getattr(self, part)):,} {part}" for part in PARTS if getattr(self, part)]
         return f"<Corpus of {classes or 'no classes'}: {', '.join(sizes) or 'no'} recordings>"
 

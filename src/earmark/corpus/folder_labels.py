@@ -9,8 +9,9 @@ from earmark.corpus.label_rows import Labels
 from earmark.corpus.recordings import CorpusReader, named_in
 from earmark.errors import InputError
 from earmark.formats.cells import NotLabelsError
-from earmark.formats.labels import LabelFile, find_labels, label_stem
-from earmark.formats.names import KnownNames
+from earmark.formats.label_file import LabelFile
+from earmark.formats.labels import find_labels
+from earmark.formats.names import KnownNames, label_stem
 from earmark.formats.rows import Row
 
 _RUNS = ("outputs/", "multirun/")  # of training started in the data folder: their tables are no labels
@@ -22,7 +23,7 @@ def gather_labels(reader: CorpusReader, root: Path, audio: dict[str, Path]) -> L
     # These parts take no labels. Without audio, a folder called events/ can be where the labels are.
     exempt = {"events", "unlabelled"} & set(map(part_of, audio))
     tree = _Tree(name for name in audio if not exempt or part_of(name) not in exempt)
-    strangers = {}  # files that read as no label table, with the reason
+    not_labels = {}  # with the reason
     elsewhere = []  # files about one recording, which is not beside them
     for name, path in find_labels(root).items():
         if part_of(name) in exempt or (name.startswith(_RUNS) and not tree.around(name)):
@@ -40,7 +41,7 @@ def gather_labels(reader: CorpusReader, root: Path, audio: dict[str, Path]) -> L
                 elsewhere.append(file)
         except InputError as error:
             if isinstance(error, NotLabelsError) and not beside and not tree.match_stem(label_stem(name)):
-                strangers[name] = str(error)
+                not_labels[name] = str(error)
             else:
                 reader.refuse(path, error)
     claimed = {name for name, found in labels.items() if any(_is_own(source.file) for source in found)}
@@ -51,7 +52,7 @@ def gather_labels(reader: CorpusReader, root: Path, audio: dict[str, Path]) -> L
             reader.assign(file, {file.stem: found} if found and not taken else {}, labels)
         except InputError as error:
             reader.refuse(file.path, error)
-    for name, reason in strangers.items():
+    for name, reason in not_labels.items():
         # Among audio without any labels, it is most likely the label table.
         if (near := tree.below[tree.around(name)]) and not any(other in labels for other in near):
             reader.problems.append(reason)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from earmark.corpus.corpus import Event, Recording, SoftLabel, Unknown
 from earmark.corpus.soft_labels import is_present, joined
 from earmark.corpus.stretches import ROUNDING
-from earmark.formats.labels import LabelFile
+from earmark.formats.label_file import LabelFile
 from earmark.formats.rows import UNNAMED, Row
 
 # An offset is a little past the end within the larger of these: seconds, and a share of the recording.

@@ -13,12 +13,25 @@ from earmark.formats.terminal import aligned, printable
 def summary(corpus: Corpus, *, full: bool = False) -> str:
     """Hours, events and their lengths by part and class, then the notes; if `full`, with all their cases."""
     parts: dict[str, Part] = {part: getattr(corpus, part) for part in PARTS if getattr(corpus, part)}
+    notes = [*_formats(corpus, full), *_soft(parts), *corpus.notes]
+    tables = (_part_table(parts), 1), (_class_table(parts), 2)
+    texts = [aligned(table, left) for table, left in tables if len(table) > 1]
+    return "\n\n".join(filter(None, [*texts, "\n".join(note_text(note, full) for note in notes)]))
+
+
+def note_text(note: str, full: bool) -> str:
+    if full and isinstance(note, Note) and note.details:
+        return "\n    ".join(map(printable, [f"- {note.headline}:", *note.details]))
+    return printable(f"- {note}")
+
+
+def _part_table(parts: dict[str, Part]) -> list[list[str]]:
     partly = any(recording.unknown for part in parts.values() for recording in part)
-    sizes = [["part", "files", "hours", *["labelled"] * partly, "events", "rates (Hz)"]]
+    rows = [["part", "files", "hours", *["labelled"] * partly, "events", "rates (Hz)"]]
     for name, part in parts.items():
         rates, duration = [r.sample_rate for r in part], sum(r.duration for r in part)
         labelled = sum(seconds(labelled_stretches(r)) for r in part) if name != "unlabelled" else 0
-        sizes.append(
+        rows.append(
             [
                 name,
                 f"{len(part):,}",
@@ -28,36 +41,21 @@ def summary(corpus: Corpus, *, full: bool = False) -> str:
                 f"{min(rates)}" if min(rates) == max(rates) else f"{min(rates)}-{max(rates)}",
             ]
         )
-    by_class = any(u.label is not None for part in parts.values() for r in part for u in r.unknown)
-    classes = [
-        [
-            "class",
-            "part",
-            "files",
-            *["labelled"] * by_class,
-            "events",
-            "total s",
-            "shortest",
-            "median",
-            "longest",
-        ]
-    ]
-    rows = [
-        row for name, part in parts.items() if name != "background" for row in _classes(name, part, by_class)
-    ]
-    classes += sorted(rows, key=lambda row: row[0])
-    notes = [*_formats(corpus, full), *_soft(parts), *corpus.notes]
-    tables = [aligned(table, left) for table, left in ((sizes, 1), (classes, 2)) if len(table) > 1]
-    return "\n\n".join(filter(None, [*tables, "\n".join(note_text(note, full) for note in notes)]))
+    return rows
 
 
-def note_text(note: str, full: bool) -> str:
-    if full and isinstance(note, Note) and note.details:
-        return "\n    ".join(map(printable, [f"- {note.headline}:", *note.details]))
-    return printable(f"- {note}")
+def _class_table(parts: dict[str, Part]) -> list[list[str]]:
+    partly = any(u.label is not None for part in parts.values() for r in part for u in r.unknown)
+    header = ["class", "part", "files", *["labelled"] * partly]
+    header += ["events", "total s", "shortest", "median", "longest"]
+    rows = []
+    for name, part in parts.items():
+        if name != "background":
+            rows += _class_rows(name, part, partly)
+    return [header, *sorted(rows, key=lambda row: row[0])]
 
 
-def _classes(name: str, part: Part, with_share: bool) -> list[list[str]]:
+def _class_rows(name: str, part: Part, with_share: bool) -> list[list[str]]:
     files = Counter(label for r in part for label in {*r.labels, *(s.label for s in r.soft if s.target)})
     lengths = defaultdict(list)
     for recording in part:
@@ -66,7 +64,9 @@ def _classes(name: str, part: Part, with_share: bool) -> list[list[str]]:
     shares = _labelled_shares(part) if with_share else {}
     rows = []
     for label, number in files.items():
-        rows.append([label, name, f"{number:,}", *[f"{shares[label]:.1%}" for _ in range(with_share)]])
+        rows.append([label, name, f"{number:,}"])
+        if with_share:
+            rows[-1].append(f"{shares[label]:.1%}")
         if own := lengths[label]:
             rows[-1] += [f"{len(own):,}", f"{sum(own):,.1f}"]
             rows[-1] += [f"{measure(own):.3f}" for measure in (min, median, max)]

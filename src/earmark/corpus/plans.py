@@ -22,9 +22,9 @@ class Plan(NamedTuple):
     root: Path
     reader: CorpusReader
     gather: Gather
-    share: float  # of the automatic split, with its
-    seed: int
-    held_back: float
+    share: float  # for validation, in the automatic split
+    seed: int  # of that split
+    held_back: float  # the share of the isolated events from which validation is composed
     by_events: bool = True  # whether the split counts events as well as recordings
     labelled_for: Collection[str] = ()  # classes that the user says it was labelled for
 

@@ -17,7 +17,7 @@ from earmark.errors import InputError
 VALIDATION_SHARE = 0.2
 
 
-def prepared(corpus: Corpus, *, validation_share: float = VALIDATION_SHARE, seed: int = 0) -> Corpus:
+def prepared(corpus: Corpus) -> Corpus:
     """The corpus with its classes, background and validation, and without leaks. A second call changes nothing."""
     if corpus.source is not None:
         return corpus
@@ -27,7 +27,8 @@ def prepared(corpus: Corpus, *, validation_share: float = VALIDATION_SHARE, seed
         raise InputError(
             "The corpus has no labelled events to train on in its strong, weak or isolated part."
         )
-    return checked(completed(with_split(corpus, validation_share, seed, True), 0, validation_share, seed))
+    corpus = with_split(corpus, VALIDATION_SHARE, seed=0, by_events=True)
+    return checked(completed(corpus, held_back=0, share=VALIDATION_SHARE, seed=0))
 
 
 def checked(corpus: Corpus) -> Corpus:
@@ -80,7 +81,7 @@ def holding_back(corpus: Corpus, held: Part) -> Corpus:
     return without_groups(corpus, held)
 
 
-def completed(corpus: Corpus, held_back: float, share: float = VALIDATION_SHARE, seed: int = 0) -> Corpus:
+def completed(corpus: Corpus, held_back: float, share: float, seed: int) -> Corpus:
     """Add the background and the validation that have to be made, which takes reading the audio."""
     corpus = with_background(corpus)
     if held_back or (corpus.isolated and not corpus.validation):

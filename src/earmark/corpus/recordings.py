@@ -21,7 +21,8 @@ from earmark.corpus.soft_labels import PRESENT
 from earmark.errors import InputError
 from earmark.formats import limits
 from earmark.formats.audio import open_audio
-from earmark.formats.labels import LabelFile, read_label_file
+from earmark.formats.label_file import LabelFile
+from earmark.formats.labels import read_label_file
 from earmark.formats.names import AUDIO_SUFFIXES, KnownNames
 from earmark.formats.walk import find_files
 
@@ -117,17 +118,17 @@ class CorpusReader(Remarks):
                 self._unreadable.append(str(info))
                 continue
             recording, kind = Recording(name, path, info.duration, info.sample_rate), "unlabelled"
-            if sources := self._without_guesses(labels.get(name, []), name):
+            if sources := self._without_birdnet_results(labels.get(name, []), name):
                 recording = with_labels(recording, sources, clip_length, self.problems, self.note)
                 self.declared.enter(path, sources)
-                said = [source.file for source in sources if source.file.has_labels]
+                labelling = [source.file for source in sources if source.file.has_labels]
                 only_tags = recording.tags and not (recording.events or recording.soft or recording.unknown)
-                timed = any(file.has_times for file in said) and not only_tags
-                kind = "strong" if timed else "weak" if said else "unlabelled"
+                timed = any(file.has_times for file in labelling) and not only_tags
+                kind = "strong" if timed else "weak" if labelling else "unlabelled"
             kinds[kind].append(recording)
         return Joined(*map(tuple, kinds.values()))
 
-    def _without_guesses(self, sources: list[Source], name: str) -> list[Source]:
+    def _without_birdnet_results(self, sources: list[Source], name: str) -> list[Source]:
         """BirdNET writes its results beside the audio. They are labels only where nobody has given others."""
         others = [source for source in sources if source.file.format != "birdnet"]
         labelled = any(file.has_times and file.format != "uem" for file, *_ in others)

@@ -63,8 +63,6 @@ def joined(members: Sequence[Member], keep_case: bool) -> Corpus:
 
 
 def _about(name: str, note: str) -> str:
-    return (
-        Note(f"{name}: {note.headline}", note.details, note.fault)
-        if isinstance(note, Note)
-        else f"{name}: {note}"
-    )
+    if isinstance(note, Note):
+        return Note(f"{name}: {note.headline}", note.details, note.fault)
+    return f"{name}: {note}"

@@ -18,7 +18,8 @@ from earmark.corpus.plans import Plan, read_planned
 from earmark.corpus.preparing import VALIDATION_SHARE, checked
 from earmark.corpus.recordings import CorpusReader, Joined, named_in
 from earmark.errors import InputError
-from earmark.formats.labels import LabelFile, find_labels, read_label_file
+from earmark.formats.label_file import LabelFile
+from earmark.formats.labels import find_labels, read_label_file
 from earmark.formats.names import AUDIO_SUFFIXES, KnownNames
 from earmark.formats.walk import find_files
 

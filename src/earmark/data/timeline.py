@@ -7,12 +7,11 @@ from typing import Generic
 
 from earmark.corpus.corpus import Recording
 from earmark.corpus.soft_labels import is_present
-from earmark.corpus.stretches import AROUND_POINT
+from earmark.corpus.stretches import AROUND_POINT, outside
 from earmark.data.mixture import Labels, M, Mark, SoftMark, cut
 
-LONG_UNKNOWN = (
-    10.0  # seconds; a stretch this long that nobody labelled is unlabelled audio, and is not cropped
-)
+# Seconds. A stretch this long that nobody labelled is unlabelled audio, and is not cropped.
+LONG_UNKNOWN = 10.0
 
 Stretch = tuple[int, int]
 
@@ -124,9 +123,4 @@ def _merged(events: Iterable[Mark]) -> list[Mark]:
 
 
 def _outside(stretches: Iterable[Stretch], length: int) -> list[Stretch]:
-    gaps, reached = [], 0
-    for start, stop in [*sorted(stretches), (length, length)]:
-        if start > reached:
-            gaps.append((reached, start))
-        reached = max(reached, stop)
-    return gaps
+    return [(int(start), int(stop)) for start, stop in outside(stretches, length)]

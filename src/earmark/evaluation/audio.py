@@ -52,6 +52,5 @@ def with_audio(reference: Labels, folder: Path) -> tuple[Labels, Audio]:
         table[table["filename"].astype(str).isin(list(audio.files))]
         for table in (reference.events, reference.unknown, reference.labelled)
     )
-    return replace(
-        reference, events=events, unknown=unknown, labelled=labelled, notes=(*reference.notes, *notes)
-    ), audio
+    kept = replace(reference, events=events, unknown=unknown, labelled=labelled)
+    return replace(kept, notes=(*reference.notes, *notes)), audio

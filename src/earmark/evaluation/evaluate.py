@@ -92,9 +92,8 @@ def evaluate(
         scored = scored_part(labels, settings, detector.classes)  # its mistakes show before the long work
         output = detected(detector, recordings, channel)
     else:
-        output = SystemOutput.of(detections, for_detections, settings.classes, hop, durations).named_as(
-            labels
-        )
+        output = SystemOutput.of(detections, for_detections, settings.classes, hop, durations)
+        output = output.named_as(labels)
         scored = scored_part(labels, settings, output.labels)
     output = output.at_threshold(threshold).of_classes(settings)
 

@@ -37,9 +37,7 @@ class Labels:
     def of(cls, given: pd.DataFrame | FilePath | EventLists, role: str, options: LabelOptions) -> Self:
         if isinstance(given, str | PathLike):
             table = read_labels(Path(given).expanduser(), options)
-            rows = pd.DataFrame(
-                table
-            )  # a new DataFrame has no `attrs`, which pandas would copy at every step
+            rows = pd.DataFrame(table)  # without `attrs`, which pandas would copy at every step
             events, unknown, labelled = (
                 rows[rows["kind"] == kind] for kind in ("event", "unknown", "labelled")
             )

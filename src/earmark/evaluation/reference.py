@@ -11,12 +11,7 @@ import pandas as pd
 from earmark.corpus.class_names import ClassNames, all_labels, with_classes_unknown
 from earmark.corpus.corpus import Corpus, Event, Recording, SoftLabel, Unknown, reference, unknown_stretches
 from earmark.corpus.label_settings import LabelSettings
-from earmark.corpus.labelled import (
-    SHORTEST_REST,
-    SMALLEST_REST,
-    early_stops,
-    labelled_only,
-)
+from earmark.corpus.labelled import SHORTEST_REST, SMALLEST_REST, early_stops, labelled_only
 from earmark.corpus.notes import Note
 from earmark.corpus.soft_labels import PRESENT, is_present, joined
 from earmark.corpus.stretches import Stretch, labelled_stretches
@@ -80,9 +75,9 @@ def scored_part(labels: Labels, settings: LabelSettings, detected: Collection[st
         )
     # Training leaves out a recording without a labelled stretch, events and all.
     kept = events["filename"].astype(str).isin([r.name for r in part if labelled_stretches(r) or r.tags])
-    notes = [f"Soft labels over {PRESENT} are events, joined where they follow each other."] * bool(
-        labels.soft
-    )
+    notes = []
+    if labels.soft:
+        notes.append(f"Soft labels over {PRESENT} are events, joined where they follow each other.")
     cases = {
         "Names that are no label here": [case.replace(" in data.", " in --") for case in harmless],
         "Spellings merged into one class": [

@@ -17,9 +17,8 @@ def names_a_detector(path: Path) -> bool:
     if is_onnx(path):
         return True
     if path.is_dir():
-        return any(path.glob("*.safetensors")) or (
-            (path / CONFIG).is_file() and (path / "data.json").is_file()
-        )
+        is_run = (path / CONFIG).is_file() and (path / "data.json").is_file()
+        return is_run or any(path.glob("*.safetensors"))
     if path.suffix == ".safetensors" or not path.is_file():
         return path.suffix == ".safetensors"
     with path.open("rb") as file:

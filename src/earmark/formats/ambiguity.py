@@ -51,12 +51,11 @@ def _likely_columns(row: list[str], rows: list[list[str]]) -> str:
         roles["label"] = numbers[0]
     elif numbers:
         roles |= {"onset": numbers[0]} | ({"duration": numbers[-1]} if len(numbers) > 1 else {})
+    after = roles["offset"] + 1 if "offset" in roles else None
     if texts and roles:
         roles["label"] = texts[-1]
-    elif (
-        "offset" in roles and roles["offset"] + 1 in numbers and row[roles["offset"] + 1].strip().isdecimal()
-    ):
-        roles["label"] = roles["offset"] + 1
+    elif after in numbers and row[after].strip().isdecimal():
+        roles["label"] = after
     return ",".join(f"{role}={i + 1}" for role, i in roles.items()) or "onset=1,offset=2,label=3"
 
 

@@ -20,8 +20,6 @@ from earmark.formats import limits
 from earmark.formats.atomic import atomic
 from earmark.formats.audio_headers import Corrected, checked_size, cut_off
 from earmark.formats.channels import Downmix
-from earmark.formats.names import AUDIO_SUFFIXES
-from earmark.formats.walk import find_files
 
 _SNDFILE_MAGIC = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"caff", b".snd", b"NIST", b"fLaC")
 _UNKNOWN_LENGTH = 2**62
@@ -33,11 +31,6 @@ _LONGEST_OGG_PAGE = 65_307
 class AudioInfo(NamedTuple):
     sample_rate: int
     duration: float
-
-
-def find_audio(folder: Path) -> list[Path]:
-    """The audio files in a folder and its subfolders, sorted."""
-    return list(find_files(folder, AUDIO_SUFFIXES).values())
 
 
 def probe(path: Path) -> AudioInfo:
@@ -55,26 +48,12 @@ def open_audio(path: Path, channel: int | None = None) -> tuple[int, Iterator[np
 
     `channel` counts from 1. Without it, the channels are mixed as `Downmix` does.
     """
-    downmix, blocks = _open(path, channel)
+    downmix, blocks = open_channels(path, channel)
     return downmix.rate, downmix.all(blocks)
 
 
-def channel_problem(path: Path, channel: int | None = None) -> str | None:
-    """Decode a whole file, and say why its channels are not simply averaged, if they are not.
-
-    A damaged file raises InputError, so that one pass serves to check both.
-    """
-    downmix, blocks = _open(path, channel)
-    for _ in downmix.all(blocks):
-        pass
-    problems = [f"channel {n} cancels another, so it is inverted" for n in sorted(downmix.inverted)]
-    problems += [
-        f"channel {n} is much noisier than another, so it is left out" for n in sorted(downmix.noisy)
-    ]
-    return "; ".join(problems) or None
-
-
-def _open(path: Path, channel: int | None) -> tuple[Downmix, Iterator[np.ndarray]]:
+def open_channels(path: Path, channel: int | None = None) -> tuple[Downmix, Iterator[np.ndarray]]:
+    """The Downmix for a file, and the blocks (frames, channels) that it is to mix."""
     if (file := _open_sndfile(path)) is not None:
         rate, frames, channels = file.samplerate, file.frames, file.channels
         blocks, slack = _decode(path, file), 0
@@ -86,7 +65,7 @@ def _open(path: Path, channel: int | None) -> tuple[Downmix, Iterator[np.ndarray
     _checked(path, rate, frames)
     downmix = Downmix(rate, channel, path)
     downmix.expect(channels)
-    return downmix, _sound(path, blocks, rate, frames - slack)
+    return downmix, _checked_blocks(path, blocks, rate, frames - slack)
 
 
 class Resampler:
@@ -181,7 +160,9 @@ def _decode(path: Path, file: soundfile.SoundFile) -> Iterator[np.ndarray]:
             raise cut_off(path) from None
 
 
-def _sound(path: Path, blocks: Iterator[np.ndarray], rate: int, expected: int) -> Iterator[np.ndarray]:
+def _checked_blocks(
+    path: Path, blocks: Iterator[np.ndarray], rate: int, expected: int
+) -> Iterator[np.ndarray]:
     """The same blocks, as long as they are finite and as many as expected."""
     done = 0
     for block in blocks:
@@ -200,7 +181,7 @@ def _checked(path: Path, rate: int, frames: int) -> AudioInfo:
         raise InputError(f"{path}: the file is empty of samples. Replace or remove it.")
     if not lowest <= rate <= highest:
         raise InputError(f"{path}: its rate of {rate} Hz is outside {lowest} to {highest:,} Hz. Resample it.")
-    if frames / rate > limits.RECORDING_HOURS * 3600:
+    if frames / rate > limits.RECORDING_SECONDS:
         raise InputError(f"{path}: longer than the limit of {limits.RECORDING_HOURS:,} hours. Split it.")
     return AudioInfo(rate, frames / rate)
 

@@ -33,9 +33,8 @@ def _first_writable(usual: Path) -> Path:
         usual.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=usual).close()
         return usual
-    user = (
-        os.getuid() if hasattr(os, "getuid") else 0
-    )  # Windows gives each user a temporary folder, and owner 0
+    # Windows gives each user a temporary folder, and owner 0.
+    user = os.getuid() if hasattr(os, "getuid") else 0
     spare = Path(tempfile.gettempdir(), f"earmark-{user}")
     spare.mkdir(0o700, exist_ok=True)
     if spare.lstat().st_uid != user:

@@ -57,6 +57,15 @@ class Downmix:
             return 0
         return self.step / self.rate * (PATIENCE_STEPS if self._waiting else 1)
 
+    @property
+    def problem(self) -> str | None:
+        """Why the channels so far were not simply averaged, if they were not."""
+        problems = [f"channel {n} cancels another, so it is inverted" for n in sorted(self.inverted)]
+        problems += [
+            f"channel {n} is much noisier than another, so it is left out" for n in sorted(self.noisy)
+        ]
+        return "; ".join(problems) or None
+
     def expect(self, channels: int) -> None:
         if self.channel and self.channel > channels:
             has = "only one channel" if channels == 1 else f"{channels} channels"

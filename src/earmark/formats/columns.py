@@ -79,9 +79,8 @@ def from_header(titles: tuple[str, ...]) -> Columns:
             setattr(columns, role, min(units, key=lambda i: units[i] == 0))
             columns.units = {**columns.units, **units}
     lone_offset = columns.onset is None and columns.offset is not None and "offset" in keys[columns.offset]
-    if (
-        lone_offset and columns.duration is not None
-    ):  # an offset into the file, which is where the event starts
+    if lone_offset and columns.duration is not None:
+        # An offset into the file, which is where the event starts.
         columns.onset, columns.offset = columns.offset, None
     columns.explained = len(columns.taken) + any(map(names_labels, titles))
     return columns

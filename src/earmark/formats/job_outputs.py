@@ -10,8 +10,8 @@ from typing import NamedTuple
 from earmark.errors import InputError
 from earmark.formats.atomic import naming
 from earmark.formats.journal import Entry, Journal
-from earmark.formats.names import split_suffix
-from earmark.formats.output import claimed, inside, refuse_existing, refuse_inputs
+from earmark.formats.output import claimed, refuse_existing, refuse_inputs
+from earmark.formats.scores import score_file
 from earmark.formats.writers import label_files, recording_files, write_file
 
 
@@ -142,7 +142,10 @@ def job_outputs(
             for leftover in staging.rglob(".*.tsv"):  # the file that was being written at a crash
                 leftover.unlink()
             if kind != "events":
-                outputs.scores[kind] = {name: _score_file(path, staging, name) for name in recordings}
+                outputs.scores[kind] = {
+                    name: Output(score_file(path, name), score_file(staging, name), [name])
+                    for name in recordings
+                }
             elif in_folder:
                 files = recording_files(path, format, recordings).items()
                 outputs.events = [
@@ -160,11 +163,6 @@ def job_outputs(
         elif journal.ended and all(map(outputs.is_done, recordings.values())):
             journal.restart()  # with nothing left to do, overwriting can only mean doing it all again
         yield outputs
-
-
-def _score_file(folder: Path, staging: Path, name: str) -> Output:
-    table = split_suffix(name)[0] + ".tsv"
-    return Output(inside(folder, table), inside(staging, table), [name])
 
 
 def _refuse_twins(outputs: list[Output]) -> None:

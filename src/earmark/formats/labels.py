@@ -11,7 +11,6 @@ from earmark.errors import InputError
 from earmark.events import COLUMNS
 from earmark.formats.bulk import uncollected
 from earmark.formats.cells import read_text, to_text
-from earmark.formats.columns import from_header
 from earmark.formats.label_file import CLASS_COLUMNS, LabelFile, only_classes
 from earmark.formats.label_formats.recognition import read_source
 from earmark.formats.label_formats.source import Source
@@ -19,18 +18,6 @@ from earmark.formats.label_options import LabelOptions, parse_columns
 from earmark.formats.names import label_stem
 from earmark.formats.rows import Row, padded, read_seconds
 from earmark.formats.walk import find_files
-
-__all__ = [
-    "LabelFile",
-    "LabelOptions",
-    "find_labels",
-    "label_stem",
-    "parse_columns",
-    "read_durations",
-    "read_events",
-    "read_label_file",
-    "read_labels",
-]
 
 LABEL_SUFFIXES = frozenset(
     {".txt", ".tsv", ".csv", ".ann", ".lab", ".json", ".textgrid", ".eaf", ".jams", ".rttm", ".uem"}
@@ -130,7 +117,7 @@ def read_durations(path: str | Path, encoding: str | None = None) -> dict[str, f
     """Seconds by recording, from a table with the columns `filename` and `duration`."""
     path = Path(path)
     table = Source(path, "", read_text(path, encoding)[0], LabelOptions()).table
-    columns = from_header(tuple(table.titles))
+    columns = table.columns
     if columns.name is None or columns.duration is None or columns.onset is not None:
         raise InputError(f"{path}: expected a table with the header: filename, duration.")
     durations: dict[str, float] = {}

@@ -73,10 +73,8 @@ def read_times(cells: list[str], columns: Columns) -> tuple[float, float]:
     """The onset and offset within the row's recording."""
     start, end, units = columns.onset, columns.end, columns.units
     assert start is not None and end is not None
-    onset, offset = (
-        read_seconds(cells[start], units.get(start, 1)),
-        read_seconds(cells[end], units.get(end, 1)),
-    )
+    onset = read_seconds(cells[start], units.get(start, 1))
+    offset = read_seconds(cells[end], units.get(end, 1))
     if columns.offset is None:
         offset = round(onset + offset, 9)
     check_order(onset, offset)
@@ -100,7 +98,7 @@ def read_seconds(cell: str, unit: float = 1) -> float:
         if not unit:
             raise InputError("times are counted in samples or frames. Convert them to seconds.")
         value = round(value * unit, 9)
-    if not 0 <= value <= limits.RECORDING_HOURS * 3600:
+    if not 0 <= value <= limits.RECORDING_SECONDS:
         raise InputError(
             f"the time {cell.strip()} is outside 0 to {limits.RECORDING_HOURS:,} hours. "
             "Write seconds from the start of the recording."

@@ -22,12 +22,17 @@ _START_BYTES, _START_LINES = 2**21, 60
 _LABEL_TITLES = {"event_label", "label", "class", "species", "filename", "confidence"}
 
 
+def score_file(folder: Path, name: str) -> Path:
+    """The place of a recording's table."""
+    return inside(folder, split_suffix(name)[0] + ".tsv")
+
+
 @contextmanager
 def score_writer(
     folder: Path, name: str, classes: Sequence[str], hop: float, *, overwrite: bool
 ) -> Iterator[Callable[[np.ndarray, float], None]]:
     """Yield a function that takes consecutive chunks (frames, classes), each with its end in seconds."""
-    path = inside(folder, split_suffix(name)[0] + ".tsv")
+    path = score_file(folder, name)
     refuse_existing(path, overwrite)
     row = "%.6f\t%.6f" + "\t%.9g" * len(classes) + "\n"  # nine digits hold any float32
     frames, end = 0, 0.0

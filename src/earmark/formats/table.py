@@ -32,6 +32,11 @@ class Table:
         return [to_key(title) for title in self.titles]
 
     @cached_property
+    def columns(self) -> Columns:
+        """Those that its header names, but for the label. They are shared: change a copy."""
+        return from_header(tuple(self.titles))
+
+    @cached_property
     def width(self) -> int:
         return len(self.titles) or max((len(cells) for _, cells in self.lines), default=0)
 
@@ -50,6 +55,11 @@ class Table:
 
     def has(self, *keys: str) -> bool:
         return all(key in self.keys for key in keys)
+
+    def pad(self) -> None:
+        """Give short rows empty cells, so that a reader can write to any column."""
+        for _, cells in self.lines:
+            cells += [""] * (self.width - len(cells))
 
     def column(self, position: int | None) -> list[str]:
         if position is None:

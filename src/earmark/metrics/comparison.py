@@ -10,7 +10,8 @@ import pandas as pd
 
 from earmark.errors import InputError
 from earmark.events import NO_SPANS, FrameScores, Spans
-from earmark.metrics.inputs import MAX_SECONDS, check_ends, checked_stretches, checked_table
+from earmark.formats.limits import RECORDING_SECONDS
+from earmark.metrics.inputs import check_ends, checked_stretches, checked_table
 from earmark.metrics.numbering import Classes, Recordings, recording_numbers
 from earmark.metrics.psds import Truth
 from earmark.metrics.timeline import merged
@@ -211,7 +212,7 @@ def _durations(
         seconds[recording] = given[name]
     excused = np.isnan(seconds) & ~np.isnan(seconds).all()
     excused[list(recordings.given.values())] = False
-    wrong = ~((seconds >= 0) & (seconds <= MAX_SECONDS) | excused)
+    wrong = ~((seconds >= 0) & (seconds <= RECORDING_SECONDS) | excused)
     if wrong.any():
         raise InputError(f"The durations have no length in seconds for {names[wrong.argmax()]}. Add one.")
     return seconds

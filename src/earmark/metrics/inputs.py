@@ -5,9 +5,7 @@ import pandas as pd
 
 from earmark.errors import InputError
 from earmark.events import COLUMNS
-from earmark.formats import limits
-
-MAX_SECONDS = limits.RECORDING_HOURS * 3600
+from earmark.formats.limits import RECORDING_SECONDS
 
 
 def checked_table(table: pd.DataFrame, role: str) -> pd.DataFrame:
@@ -25,12 +23,12 @@ def checked_table(table: pd.DataFrame, role: str) -> pd.DataFrame:
     except (TypeError, ValueError) as error:
         raise InputError(f"A time or confidence in {role} is not a number: {error}.") from None
     onset, offset = table["onset"].to_numpy(), table["offset"].to_numpy()
-    is_event = (onset >= 0) & (onset <= offset) & (offset <= MAX_SECONDS) & table["event_label"].notna()
+    is_event = (onset >= 0) & (onset <= offset) & (offset <= RECORDING_SECONDS) & table["event_label"].notna()
     bad = table["filename"].isna() | ~(is_event | (np.isnan(onset) & np.isnan(offset)))
     if bad.any():
         raise InputError(
             f"{_first(table, bad.to_numpy(), role)} is no event. "
-            f"It needs a file name, a label and 0 <= onset <= offset <= {MAX_SECONDS:,} s."
+            f"It needs a file name, a label and 0 <= onset <= offset <= {RECORDING_SECONDS:,} s."
         )
     return table
 

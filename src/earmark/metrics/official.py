@@ -90,9 +90,8 @@ def sed_eval_metrics(comparison: Comparison, detections: Spans, scoring: Scoring
         r: ([], []) for r in np.flatnonzero(comparison.strong).tolist()
     }
     for side, spans in enumerate([comparison.reference, detections]):
-        for recording, label, onset, offset, _ in zip(
-            *(c.tolist() for c in comparison.in_time(spans)), strict=True
-        ):
+        columns = (column.tolist() for column in comparison.in_time(spans))
+        for recording, label, onset, offset, _ in zip(*columns, strict=True):
             row = {"event_label": comparison.classes[label], "onset": onset, "offset": offset}
             lists[recording][side].append(row)
     for actual, detected in lists.values():
@@ -104,9 +103,8 @@ def sed_eval_metrics(comparison: Comparison, detections: Spans, scoring: Scoring
 def psds_evaluator(comparison: Comparison, scenario: Scenario) -> PsdsEval:
     """psds_eval with the reference loaded. The comparison must have durations."""
     (events,) = psds_tables(comparison, [comparison.reference])
-    lengths = pd.DataFrame({"filename": comparison.names, "duration": comparison.durations})[
-        comparison.strong
-    ]
+    lengths = pd.DataFrame({"filename": comparison.names, "duration": comparison.durations})
+    lengths = lengths[comparison.strong]
     return PsdsEval(scenario.dtc, scenario.gtc, scenario.cttc, ground_truth=events, metadata=lengths)
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 from earmark.errors import InputError
 from earmark.events import COLUMNS, Spans
 from earmark.formats.label_options import LabelOptions
-from earmark.formats.labels import label_stem, read_labels
-from earmark.formats.names import match_names, unify_labels
+from earmark.formats.labels import read_labels
+from earmark.formats.names import label_stem, match_names, unify_labels
 from earmark.metrics.inputs import checked_table
 from earmark.metrics.unknown import EVERY_CLASS, unknown_time
 from earmark.report.excerpt import Excerpt

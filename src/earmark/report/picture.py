@@ -189,9 +189,8 @@ class _Canvas:
     def _frame(self, top: float, height: float) -> None:
         assert self.excerpt.highlight
         _, onset, offset, title = self.excerpt.highlight
-        margin = max(
-            0.025 * self.inch, (0.16 * self.inch - offset + onset) / 2
-        )  # it must not hide a brief event
+        # It must not hide a brief event.
+        margin = max(0.025 * self.inch, (0.16 * self.inch - offset + onset) / 2)
         self._box(onset - margin, offset + margin, top, height, zorder=3, **FRAME)
         self.keyed[title] = key.Patch(1.5 * BAR, FRAME)
 

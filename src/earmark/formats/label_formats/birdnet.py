@@ -3,7 +3,6 @@
 import re
 
 from earmark.formats.cells import to_key
-from earmark.formats.columns import from_header
 from earmark.formats.label_file import LabelFile
 from earmark.formats.label_formats import audacity, raven, spreadsheet
 from earmark.formats.label_formats.source import Source
@@ -24,7 +23,7 @@ def accepts(source: Source) -> bool:
     table = source.table
     if not table.titles:
         return audacity.accepts(source)
-    return table.has("commonname") and from_header(tuple(table.titles)).onset is not None
+    return table.has("commonname") and table.columns.onset is not None
 
 
 def read(source: Source) -> LabelFile:

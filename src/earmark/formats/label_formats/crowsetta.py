@@ -20,8 +20,8 @@ def read(source: Source) -> LabelFile:
     spreadsheet.choose_label(source, columns)
     annotation = table.keys.index("annotpath")
     if columns.name is not None:
+        table.pad()
         for _, cells in table.lines:
-            cells += [""] * (table.width - len(cells))
             cells[columns.name] = _recording(cells[columns.name].strip(), cells[annotation].strip())
     return spreadsheet.read_rows(source, columns, unnamed=True)
 

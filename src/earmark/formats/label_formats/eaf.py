@@ -15,9 +15,8 @@ def fits(source: Source) -> bool:
 def read(source: Source) -> LabelFile:
     document = _Document(source)
     file = source.new_file()
-    for tier, label in choose_tiers(
-        source, {name: bool(ids) for name, ids in document.tiers.items()}
-    ).items():
+    filled = {name: bool(annotations) for name, annotations in document.tiers.items()}
+    for tier, label in choose_tiers(source, filled).items():
         marks: list[Mark] = []
         for identifier, text, line in document.tiers[tier]:
             if span := document.span(identifier):
@@ -36,9 +35,8 @@ class _Document:
         self.slots: dict[str, str | None] = {}
         self.spans: dict[str, tuple[str, str]] = {}  # an aligned annotation's two slots
         self.parents: dict[str, str] = {}  # a dependent one has its parent's times
-        self.origins: dict[
-            bool, int
-        ] = {}  # where time 0 lies in the first media file that is audio, or isn't
+        # Where time 0 lies in the first media file that is audio, and in the first that isn't.
+        self.origins: dict[bool, int] = {}
         self.tier: list[tuple[str, list[str], int]] = []
         self.is_elan = False
         self.parser = expat.ParserCreate()

@@ -9,7 +9,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from earmark.formats.cells import is_number, to_number, to_text
-from earmark.formats.columns import Columns, from_header
+from earmark.formats.columns import Columns
 from earmark.formats.label_file import LabelFile
 from earmark.formats.label_formats import spreadsheet
 from earmark.formats.label_formats.source import Source
@@ -42,7 +42,7 @@ def accepts(source: Source) -> bool:
         return _layout(table) is not None
     # Beside the times, there has to be a tier.
     timed = {bool(_TIME_TITLE.fullmatch(title.strip())) for title in table.titles if title.strip()}
-    columns = from_header(tuple(table.titles))
+    columns = table.columns
     return len(timed) == 2 and not table.has("tier") and None not in (columns.onset, columns.offset)
 
 
@@ -53,7 +53,7 @@ def read(source: Source) -> LabelFile:
     if layout := _layout(table):
         begin, end, unit, tier_columns = layout.begin, layout.end, layout.unit, []
     else:
-        header = from_header(tuple(table.titles))
+        header = table.columns
         begin, end = header.onset or 0, header.offset or 0
         unit = header.units[begin]
         tier_columns = [i for i, key in enumerate(table.keys) if key and i not in files]

@@ -19,8 +19,7 @@ def read(source: Source) -> LabelFile:
     columns = spreadsheet.header_columns(
         source, name="infile", onset="offset", offset=None, duration="duration"
     )
-    for _, cells in table.lines:
-        cells += [""] * (table.width - len(cells))
+    table.pad()
     if columns.name == table.keys.index("infile"):
         _add_folders(table, columns.name)
     known = [table.keys.index(key) for key in _LABELS if key in table.keys]

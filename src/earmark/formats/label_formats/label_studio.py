@@ -50,10 +50,8 @@ def read(source: Source) -> LabelFile:
         for control, label in chosen.items():
             marks: list[Mark] = []
             for value in (annotation.controls or {}).get(control, []):
-                texts, line = (
-                    _as_list(value.get("labels", value.get("choices"))),
-                    value.get(LINE, annotation.line),
-                )
+                texts = _as_list(value.get("labels", value.get("choices")))
+                line = value.get(LINE, annotation.line)
                 if "start" in value:
                     marks += [
                         Mark(str(value["start"]), str(value.get("end")), str(t), line) for t in texts or [""]

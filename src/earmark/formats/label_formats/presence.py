@@ -6,7 +6,7 @@ from collections.abc import Callable
 from earmark.errors import InputError
 from earmark.formats import limits
 from earmark.formats.cells import is_blank, to_number, to_text
-from earmark.formats.columns import Columns, find_column, from_header, names_labels
+from earmark.formats.columns import Columns, find_column, names_labels
 from earmark.formats.label_column import NEVER_LABEL, holds_text, other_columns
 from earmark.formats.label_file import LabelFile
 from earmark.formats.label_formats import spreadsheet
@@ -16,7 +16,9 @@ from earmark.formats.rows import Row, read_name, read_times
 
 _FEW_SHOT = {"pos": 1.0, "neg": 0.0, "unk": math.nan}
 _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, **_FEW_SHOT}
-_WHOLE = (0.0, limits.RECORDING_HOURS * 3600.0)  # the stretch for which a tag is unknown
+_NO_CLASSES = {"", "id", "index", "unnamed0", "channel", "site", "split", "fold"}
+_NO_CLASSES |= {"notes", "comments", "remarks"}
+_WHOLE = (0.0, float(limits.RECORDING_SECONDS))  # the stretch for which a tag is unknown
 
 
 def fits_few_shot(source: Source) -> bool:
@@ -41,7 +43,7 @@ def fits(source: Source) -> bool:
 def accepts(source: Source) -> bool:
     if not source.table.titles:
         return False
-    columns = from_header(tuple(source.table.titles))
+    columns = source.table.columns
     return (columns.name is not None or columns.onset is not None) and bool(_classes(source, columns))
 
 
@@ -64,7 +66,7 @@ def is_possible(source: Source) -> bool:
 def ask(source: Source) -> InputError:
     advise, titles = source.options.advise, source.table.titles
     shown = [repr(titles[i]) for i in _classes(source, spreadsheet.header_columns(source))[:5]]
-    if source.table.has("onset", "offset") and from_header(tuple(titles)).name is None:
+    if source.table.has("onset", "offset") and source.table.columns.name is None:
         return InputError(
             f"{source.path}: looks like frame scores, with the classes {', '.join(shown)}. Those are read as "
             "detections only, from a folder of .tsv files. Each needs onset and offset as its first columns, "
@@ -127,24 +129,11 @@ def _classes(source: Source, columns: Columns) -> list[int]:
     """Any titled column without a role, be it called `call` or `note`, unless it describes the recording."""
     table = source.table
     taken = columns.taken | {find_column(source.options.group_column or "", table.titles, table.width)}
-    described = {
-        "",
-        "id",
-        "index",
-        "unnamed0",
-        "channel",
-        "site",
-        "split",
-        "fold",
-        "notes",
-        "comments",
-        "remarks",
-    }
     return [
         i
         for i, key in enumerate(table.keys)
         if i not in taken
-        and key not in described
+        and key not in _NO_CLASSES
         and not (NEVER_LABEL.fullmatch(key) and None in map(_target, table.values(i)))
     ]
 

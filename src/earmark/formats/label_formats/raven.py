@@ -2,7 +2,7 @@
 
 from earmark.errors import InputError
 from earmark.formats.cells import to_number
-from earmark.formats.columns import Columns, from_header
+from earmark.formats.columns import Columns
 from earmark.formats.label_file import LabelFile
 from earmark.formats.label_formats import spreadsheet
 from earmark.formats.label_formats.source import Source
@@ -11,7 +11,7 @@ from earmark.formats.label_formats.source import Source
 def fits(source: Source) -> bool:
     if not source.table.titles:
         return False
-    columns = from_header(tuple(source.table.titles))
+    columns = source.table.columns
     return columns.onset is not None and (columns.selection is not None or columns.file_offset is not None)
 
 

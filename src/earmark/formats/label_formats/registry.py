@@ -1,10 +1,9 @@
 """The formats by name."""
 
 from collections.abc import Callable
-from difflib import get_close_matches
 from typing import NamedTuple
 
-from earmark.errors import InputError
+from earmark.errors import InputError, did_you_mean
 from earmark.formats.cells import to_key
 from earmark.formats.label_file import LabelFile
 from earmark.formats.label_formats import (
@@ -77,15 +76,13 @@ _SYNONYMS = {
     "tut": "dcase",
     "soft": "maestro",
     "opensoundscape": "presence",
-}
-_SYNONYMS |= {"sonicvisualizer": "sonic-visualiser", "csv": "spreadsheet"} | {
-    to_key(name): name for name in NAMES
+    "sonicvisualizer": "sonic-visualiser",
+    "csv": "spreadsheet",
+    **{to_key(name): name for name in NAMES},
 }
 
 
 def format_name(given: str) -> str:
     if to_key(given) not in _SYNONYMS:
-        close = get_close_matches(given.lower(), NAMES, n=1)
-        advice = f"Did you mean {close[0]}? " if close else ""
-        raise InputError(f"There is no label format {given!r}. {advice}Choose from {', '.join(NAMES)}.")
+        raise InputError(f"There is no label format {given!r}. {did_you_mean(given.lower(), NAMES)}")
     return _SYNONYMS[to_key(given)]

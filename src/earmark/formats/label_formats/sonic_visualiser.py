@@ -21,9 +21,8 @@ def fits(source: Source) -> bool:
     if not accepts(source):
         return False
     if table.titles:
-        return not any(
-            ":" in value for value in table.values(table.keys.index(_onset(table)))
-        )  # a time of day
+        onsets = table.values(table.keys.index(_onset(table)))
+        return not any(":" in onset for onset in onsets)  # a time of day
     if _numbers(table) == 1:  # instants are sorted, and not all whole as the numbers of clips or classes are
         times = [to_number(cell) or 0 for cell in table.column(0)]
         return times == sorted(times) and any(time % 1 > 0 for time in times)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from earmark.errors import InputError
 from earmark.formats import ambiguity
 from earmark.formats.cells import is_blank, is_number, to_text
-from earmark.formats.columns import Columns, assign, find_column, find_name, from_header
+from earmark.formats.columns import Columns, assign, find_column, find_name
 from earmark.formats.label_column import find_label, other_columns
 from earmark.formats.label_file import LabelFile
 from earmark.formats.label_formats.source import Source
@@ -25,7 +25,7 @@ def fits(source: Source) -> bool:
     table, options = source.table, source.options
     if options.columns or not table.titles:
         return bool(options.columns)
-    columns = from_header(tuple(table.titles))
+    columns = table.columns
     named = [title for title in (options.label_column, options.group_column) if title]
     if columns.name is not None and any(find_column(title, table.titles, 0) is not None for title in named):
         return True
@@ -86,7 +86,7 @@ def in_file(source: Source) -> Iterator[None]:
 def header_columns(source: Source, **keys: str | None) -> Columns:
     """The columns by the header, then by the `keys` that a format gives to roles, and then by the user."""
     table = source.table
-    columns = replace(from_header(tuple(table.titles)))
+    columns = replace(table.columns)
     if columns.name is None and (source.options.label_column or "").lower() != "name":
         columns.name = find_name(table.titles, table.lines[0][1] if table.lines else [])
         columns.width = max(columns.width, (columns.name or 0) + 1)  # it may come last, without a title

@@ -33,9 +33,8 @@ class _Parser:
             )
         self.string(), self.string(), self.number(), self.number()
         tiers: dict[str, list[Mark]] = {}
-        for _ in range(
-            self.count() if "<absent>" not in self.text[self.position : self.position + 40] else 0
-        ):
+        absent = "<absent>" in self.text[self.position : self.position + 40]
+        for _ in range(0 if absent else self.count()):
             kind, name = self.string(), self.string()
             self.number(), self.number()
             if kind not in ("IntervalTier", "TextTier"):

@@ -41,11 +41,11 @@ def choose_tiers(source: Source, filled: dict[str, bool]) -> dict[str, str | Non
     )
 
 
-def read_tiers(source: Source, tiers: dict[str, list[Mark]], unit: float = 1) -> LabelFile:
+def read_tiers(source: Source, tiers: dict[str, list[Mark]]) -> LabelFile:
     """The events of a file about one recording."""
     file = source.new_file()
     for name, label in choose_tiers(source, {name: bool(marks) for name, marks in tiers.items()}).items():
-        add_marks(file, source.stem, tiers[name], label, unit)
+        add_marks(file, source.stem, tiers[name], label)
     return file
 
 
