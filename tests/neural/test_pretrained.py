@@ -9,9 +9,10 @@ import onnxruntime
 import pytest
 import torch
 import transformers as hf
-from builders import bursts, threshold_decoder, train
+from builders import QUIET, bursts, threshold_decoder, train
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
+from small_runs import without_reports, write_folder  # noqa: F401
 
 import earmark
 from earmark.cli.main import run
@@ -175,6 +176,18 @@ def stored(tmp_path):
     saved("wav2vec2", tmp_path)
     save(Single(adopted(tmp_path), threshold_decoder(), "abc"), tmp_path / "detector.safetensors")
     return tmp_path / "detector.safetensors"
+
+
+@pytest.mark.usefixtures("without_reports")
+@pytest.mark.parametrize("family", ["ast", "wav2vec2"])
+def test_a_forest_grows_on_a_pretrained_network(tmp_path, family):
+    saved(family, tmp_path / "encoder")
+    classes, source = ("a", "b", "c"), tmp_path / "source.safetensors"
+    save(Single(adopted(tmp_path / "encoder"), threshold_decoder(3), classes), source)
+    forest = ["model=forest", "model.trees=2", "model.depth=4", "model.clips=16", "model.refit=false"]
+    given = [*forest, *QUIET, "logger=csv", "augmentation=none", "features=detector", f"init_from={source}"]
+    grown = earmark.train(write_folder(tmp_path / "data"), tmp_path / "run", given)
+    assert isinstance(grown.detector.model.network, PretrainedNetwork)
 
 
 def test_a_stored_detector_runs_without_transformers(stored):

@@ -8,6 +8,7 @@ import pytest
 import torch
 from builders import QUIET, TINY, bursts, interrupted_at, train
 from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
+from small_runs import small, write_folder
 
 import earmark
 from earmark.cli.main import run
@@ -283,6 +284,24 @@ def test_a_class_as_an_argument_is_stored_by_its_name(tmp_path):
 def test_an_optimiser_that_is_made_already_is_refused(tmp_path):
     with pytest.raises(earmark.InputError, match=r"partial\(SGD"):
         python(tmp_path, optimiser=torch.optim.SGD(own.Embedding().parameters()))
+
+
+@pytest.mark.parametrize(
+    ("optimiser", "message"),
+    [(torch.optim.LBFGS, "L-BFGS"), (functools.partial(torch.optim.SGD, momentum=-1), "Invalid momentum")],
+)
+def test_an_optimiser_that_cannot_work_is_named(tmp_path, optimiser, message):
+    with pytest.raises(earmark.InputError, match=message):
+        earmark.train(write_folder(tmp_path / "data"), tmp_path / "run", small(), optimiser=optimiser)
+
+
+def test_a_forest_on_an_allowed_network_gives_its_detector(tmp_path):
+    root = write_folder(tmp_path / "data")
+    source = earmark.train(root, tmp_path / "network", small(), encoder=own.Encoder)
+    forest = ["model=forest", "model.trees=2", "model.depth=4", "model.clips=16", "model.refit=false"]
+    given = [*forest, *QUIET, "logger=csv", f"init_from={source.folder}", "allow=[own_parts]"]
+    grown = earmark.train(root, tmp_path / "forest", given)
+    assert isinstance(grown.detector.model.network.encoder, own.Encoder)
 
 
 @pytest.mark.parametrize("rounded_up", [False, True])

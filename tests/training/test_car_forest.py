@@ -99,6 +99,15 @@ def test_an_interrupted_run_resumes_with_the_classes_left(task2, finished, tmp_p
     assert same_detector(tmp_path, finished)
 
 
+def test_a_run_out_of_time_resumes_on_a_device_that_needs_fewer_steps(task2, finished, tmp_path, monkeypatch):
+    monkeypatch.setitem(forest.CarForestModule.CLASSES_A_STEP, "cpu", 1)
+    with pytest.raises(InputError, match="still to learn"):
+        train(tmp_path, *task2, "+trainer.max_time={microseconds:1}")
+    monkeypatch.setitem(forest.CarForestModule.CLASSES_A_STEP, "cpu", 16)
+    train(tmp_path, *task2)
+    assert same_detector(tmp_path, finished)
+
+
 def test_two_processes_give_the_forest_of_one_inside_a_sweep(task2, finished, tmp_path):
     assert (
         main.run(["train", "-m", *SMALL, *TREES, *task2, "trainer.devices=2", f"hydra.sweep.dir={tmp_path}"])

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from earmark.errors import InputError
+from earmark.errors import InputError, described
 from earmark.machine import has_bfloat16
 from earmark.neural.cuda_graphs import Replayed
 from earmark.neural.head import Network
@@ -46,12 +46,24 @@ def optimiser_for(network: Network, loss: nn.Module, recipe: Learning) -> torch.
         part = Part.named(Optimiser, weight_decay=recipe.weight_decay, amsgrad=part == "amsgrad", fused=True)
     if "lr" in part.parameters and "lr" not in part.arguments:
         part = part.changed(lr=recipe.learning_rate)
-    optimiser = part.bound()(
-        [
-            {"params": weights, "orthogonal": muon} | ({"lr": rate} if rate else {})
-            for (rate, muon), weights in groups.items()
-        ]
-    )
+    parameters = [
+        {"params": weights, "orthogonal": muon} | ({"lr": rate} if rate else {})
+        for (rate, muon), weights in groups.items()
+    ]
+    return _made(part, parameters)
+
+
+def _made(part: Part, parameters: list[dict[str, Any]]) -> torch.optim.Optimizer:
+    make = part.bound()
+    try:
+        optimiser = make(parameters)
+    except Exception as error:  # other people's code refuses an argument in any way
+        raise InputError(f"model.optimiser: {part.target} cannot be made: {described(error)}") from error
+    if isinstance(optimiser, torch.optim.LBFGS):
+        raise InputError(
+            "model.optimiser: L-BFGS needs the same loss at every step, and no two of Earmark's batches are alike. "
+            "Choose a stochastic optimiser, such as torch.optim.AdamW."
+        )
     if not isinstance(optimiser, torch.optim.Optimizer):
         raise InputError(
             f"model.optimiser: {part.target} must take the parameters and return a torch Optimizer."
@@ -65,9 +77,8 @@ def _own_rate(name: str, weight: Tensor, recipe: Learning) -> float | None:
         return recipe.encoder_learning_rate
     if isinstance(recipe, NetworkRecipe) and name.startswith("embedding.") and "layer_weights" not in name:
         return recipe.embedding_learning_rate
-    if name.startswith(
-        "front_end."
-    ):  # a bank of filters is tiny, and steps of the usual size would wipe it out
+    if name.startswith("front_end."):
+        # A bank of filters is tiny, and steps of the usual size would wipe it out.
         return recipe.learning_rate * min(weight.detach().abs().mean().item() or 1, 1)
     return None
 
@@ -90,9 +101,8 @@ class Optimiser(torch.optim.AdamW):
 
     def __init__(self, params: Any, lr: float, weight_decay: float, amsgrad: bool, fused: bool) -> None:
         super().__init__(params, lr, weight_decay=weight_decay, amsgrad=amsgrad, fused=fused)
-        self._step_supports_amp_scaling = (
-            False  # Muon needs gradients that are unscaled already, as does clipping
-        )
+        # Muon needs gradients that are unscaled already, as does clipping.
+        self._step_supports_amp_scaling = False
 
     @cached_property
     def _directions(self) -> list[Replayed[list[Tensor]]]:

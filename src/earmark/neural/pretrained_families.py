@@ -65,7 +65,8 @@ class Family(nn.Module, ABC):
     def __init__(self, shape: TransformerShape, frames: int) -> None:
         super().__init__()
         self.frames, self.transformer = frames, Transformer(shape)
-        self.register_buffer("window_frames", torch.tensor(frames), persistent=False)
+        # Callers take a model's device and number type from its first buffer, and a family may have no other.
+        self.register_buffer("placeholder", torch.zeros(()), persistent=False)
 
     @abstractmethod
     def frontend(self, waveforms: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from earmark.features.log_mel import LogMel
 from earmark.features.own import OwnFrontEndSettings
 from earmark.formats.names import unify_labels
 from earmark.neural.head import Network
+from earmark.neural.pretrained_families import RATE
 from earmark.parts import Allowed, is_part
 from earmark.runs.overrides import overlaid
 
@@ -29,7 +30,8 @@ def inherit(given: dict[str, Any], typed: Collection[str], allow: Iterable[Allow
     front_end = getattr(settings, "features", {})
     features = front_end.as_given if isinstance(front_end, OwnFrontEndSettings) else dict(front_end)
     if given["model"]["kind"] == "quick_forest":
-        return _under_a_forest(given, typed, settings) | {"features": features or {"kind": "own"}}
+        features = features or {"kind": "own", "sample_rate": RATE}  # a pretrained encoder brings its own
+        return _under_a_forest(given, typed, settings) | {"features": features}
     if settings.kind != given["model"]["kind"]:
         remedy = "model=pretrained" if settings.kind == "pretrained" else "model=default, cnn9, crnn or rnn"
         raise InputError(f"init_from={given['init_from']} is another kind of model. Use {remedy}.")

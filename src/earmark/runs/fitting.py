@@ -16,6 +16,7 @@ from earmark.runs.refitting import concluded_forest, refitted_network, with_mode
 from earmark.runs.run_folder import CHECKPOINT, read_curves
 from earmark.runs.selection import marked, own_callbacks, restore_best
 from earmark.runs.trainer import interruptible, make_trainer
+from earmark.training.forest_base import ForestModule
 from earmark.training.network_module import NetworkModule
 from earmark.training.pace import Pace
 from earmark.training.quick_forest_module import QuickForestModule
@@ -42,6 +43,11 @@ def fit(config: TrainConfig, corpus: Corpus, folder: Path, logger: Logger, began
         trainer.fit(module, data, ckpt_path=checkpoint, weights_only=True)
     if not trainer.is_global_zero or trainer.fast_dev_run:  # type: ignore[attr-defined]
         return None
+    if isinstance(module, ForestModule) and (waiting := module.waiting()):
+        raise InputError(
+            f"Training was stopped with {len(waiting)} of the forest's {len(corpus.classes)} classes still to learn. "
+            "Resume the run with more time."
+        )
     restore_best(module, own)
     module.to(trainer.strategy.root_device)
     if isinstance(module, QuickForestModule):
@@ -52,9 +58,8 @@ def fit(config: TrainConfig, corpus: Corpus, folder: Path, logger: Logger, began
     curves = read_curves(folder)  # which also tells where other processes have ended the schedule
     share = 1 if curves is None else min(curves["step"].max() / config.trainer.max_steps, 1)
     steps, windows = math.ceil(share * config.trainer.refit_steps), data.crops.tag_windows
-    if (
-        windows and trainer.world_size > 1 and (folder / CHECKPOINT).exists()
-    ):  # other processes have moved them
+    if windows and trainer.world_size > 1 and (folder / CHECKPOINT).exists():
+        # Other processes have moved the windows.
         stored = torch.load(folder / CHECKPOINT, "cpu", weights_only=True)["callbacks"]["TagWindows"]
         TagWindows(windows).load_state_dict(stored)
     return with_model(result, refitted_network(module.final, config, corpus, steps, list(windows.values())))

@@ -61,7 +61,7 @@ def train(request: Request, folder: Path, group: str | None = None) -> Run:
             raise
     join_ranks(config.trainer.devices, config.trainer.num_nodes)
     corpus = for_fine_tuning(record) if config.init_from else record.corpus
-    run = Run(folder, tuple(config.parts))
+    run = Run(folder, (*config.parts, *config.allow))
     if rank():
         require_same_run(folder, config, record)  # or it would wait for a first rank that has given up
     with nullcontext() if rank() else claimed(folder, config, record), _without_lightnings_advice():
@@ -70,21 +70,19 @@ def train(request: Request, folder: Path, group: str | None = None) -> Run:
         elif not rank():
             log.info(f"{folder} holds this run, finished.")
             if not (folder / REPORT).exists():
-                scored = (
-                    run.detector if corpus.test else load(held_out_file(folder) or folder, allow=run.allow)
-                )
-                rebuild_report(scored, corpus, config, folder)
+                scored = folder if corpus.test else held_out_file(folder) or folder
+                rebuild_report(load(scored, allow=run.allow), corpus, config, folder)
     if config.members and group is None and run.finished and not rank():
-        return replace(
-            run, fusion=fuse_runs(replace(request, allow=run.allow), [folder], folder / FUSION_FOLDER, None)
-        )
+        fusion = fuse_runs(replace(request, allow=run.allow), [folder], folder / FUSION_FOLDER, None)
+        return replace(run, fusion=fusion)
     return run
 
 
 def _from_unseen_start(config: TrainConfig, record: DataRecord) -> TrainConfig:
-    if not config.init_from or (start := starting_point(record, Path(config.init_from))) == Path(
-        config.init_from
-    ):
+    if not config.init_from:
+        return config
+    source = Path(config.init_from)
+    if (start := starting_point(record, source)) == source:
         return config
     log.info(f"init_from has learned from audio that is scored here, so training starts from {start}.")
     return config.model_copy(update={"init_from": str(start)})

@@ -47,6 +47,12 @@ class ForestModule(DetectorModule):
         size = sizes.get(device_type(trainer.accelerator), sizes["cpu"]) * ranks
         return list(range(1, math.ceil(len(self.classes) / size) + 1))
 
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """On more or other devices, the steps that are done may be all that is planned, though classes still wait."""
+        super().on_load_checkpoint(checkpoint)
+        loop = self.trainer.fit_loop.epoch_loop
+        loop.max_steps = max(loop.max_steps, checkpoint["global_step"] + 1)
+
     def configure_optimizers(self) -> Any:
         return torch.optim.SGD([self.clock])
 
