@@ -16,7 +16,7 @@ defaults:
   - experiment: null
 
 seed: 0
-init_from: null  # a detector whose network is fine-tuned
+init_from: null  # a detector whose network is fine-tuned, or on whose frames a forest grows
 resume: null  # the folder of an interrupted run
 
 batch:

@@ -6,7 +6,7 @@ data:
   layout: tut2016
   root: ???
   scene: home  # or residential_area
-  fold: null  # 1 to 4 validates on that fold; null pools all four, which only the forest can
+  fold: null  # 1 to 4 validates on that fold; null pools all four, which only model=car_forest can
   held_back: 0
 
   # As in folder.yaml.

@@ -1,4 +1,4 @@
-# The forest's: a peak of onset votes, then one of offset votes. Its thresholds are model.alpha and model.beta.
+# CaR-Forest's: a peak of onset votes, then one of offset votes. Its thresholds are model.alpha and model.beta.
 kind: peaks
 duration_limit: 3  # events over this many times the class's longest in training are dropped
 ignorance: true  # the search switches a class off where that scores as well

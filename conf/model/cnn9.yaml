@@ -11,7 +11,7 @@ model:
   encoder: cnn9  # or compact, slim, none or a _target_
   width: 1.0  # times 64, 128, 256 and 512 channels
   time_pooling: 8  # feature frames in an output frame: 1, 2, 4 or 8
-  upsampling: 1  # output frames for each step of a compact or slim encoder and the recurrent layers: 1, 2 or 4
+  upsampling: 1  # output frames for each step of a convolutional encoder and the recurrent layers: 1, 2 or 4
   pooling: max  # or average
   recurrent: gru  # or lstm
   recurrent_layers: 0

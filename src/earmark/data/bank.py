@@ -104,10 +104,8 @@ class SourceBank:
 
     def alone(self, excerpt: Excerpt, length: int) -> Mixture:
         """An excerpt of a held-out recording as it is. Where the recording has only tags, no time is known."""
-        recording, whole = (
-            self.recordings[excerpt.source],
-            excerpt.length == self.store.lengths[excerpt.source],
-        )
+        recording = self.recordings[excerpt.source]
+        whole = excerpt.length == self.store.lengths[excerpt.source]
         untimed = bool(recording.tags) and not recording.events
         mixture = Mixture(
             length, not untimed, untimed and whole, set(self.tags.get(excerpt, ())) if whole else set()

@@ -91,10 +91,8 @@ def _closed_in_long_gaps(
     long = np.flatnonzero(last - first > LONGEST_GAP)
     lengths = (last - first)[long]
     frame, gap = ranges(first[long], lengths), long.repeat(lengths)
-    low, high = (
-        np.maximum(left[gap], frame - 2 * LONGEST_GAP),
-        np.minimum(right[gap], frame + 2 * LONGEST_GAP + 1),
-    )
+    low = np.maximum(left[gap], frame - 2 * LONGEST_GAP)
+    high = np.minimum(right[gap], frame + 2 * LONGEST_GAP + 1)
     ratio = merge[frame // (len(line) // len(merge))]
     # Most frames fail against the two ends of their stretch, which spares searching the rest of it.
     near = np.maximum(line[low], line[high - 1]) < ratio * line[frame]

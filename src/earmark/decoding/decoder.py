@@ -1,8 +1,8 @@
 """What every decoder offers.
 
-A model's outputs are (frames, 2, classes): a network's frame and clip scores, or a forest's onset and offset
-votes. Decoding is split so that it streams: `scores` and `curves` look only `reach` frames to each side, and
-`spans` needs only the runs in which the curves are over their thresholds.
+A model's outputs are (frames, outputs, classes): frame and clip scores, which onset and offset scores may follow, or
+CaR-Forest's onset and offset votes. Decoding is split so that it streams: `scores` and `curves` look only `reach`
+frames to each side, and `spans` needs only the runs in which the curves are over their thresholds.
 """
 
 from abc import abstractmethod

@@ -7,7 +7,7 @@ import numpy as np
 
 from earmark.decoding.decoder import Decoder
 from earmark.decoding.runs import Runs
-from earmark.events import Spans
+from earmark.events import NO_SPANS, Spans
 
 
 class DecoderStream:
@@ -49,7 +49,7 @@ class DecoderStream:
     def spans(self, last: bool) -> Spans:
         """The events that have become final since the last call."""
         if not self.runs:
-            return Spans.join([])
+            return NO_SPANS
         runs = self.runs[0] if len(self.runs) == 1 else Runs.join(self.runs)
         if self.is_provisional:
             return self.decoder.provisional(runs, self.done, self.hop)

@@ -68,12 +68,8 @@ class Decoding(Settings):
 
     def untuned(self, classes: Sequence[str], hop: float, labelled: Part = ()) -> Decoder:
         """The decoder with the middle of each list."""
-        return self.decoder(
-            {
-                name: rows[len(rows) // 2].tolist()
-                for name, rows in self.options(classes, hop, labelled).items()
-            }
-        )
+        options = self.options(classes, hop, labelled)
+        return self.decoder({name: rows[len(rows) // 2].tolist() for name, rows in options.items()})
 
     def tune(self, tuning_set: TuningSet, subsets: np.ndarray, labelled: Part = ()) -> list[Decoder]:
         """The best decoder on each subset of the recordings, given as a mask (subsets, recordings)."""

@@ -54,12 +54,13 @@ class ViterbiDecoding(Decoding):
         if not tuning_set.scoring.metric.startswith(("event", "psds")):
             views.append(replace(tuning_set, scoring=tuning_set.scoring.changed(metric="event_f1_macro")))
         weights, shape = subsets.astype(float), [len(rows) for rows in options.values()]
+        # (candidates, views, subsets, classes, 3)
         counts = np.array(
             [
                 [np.tensordot(weights, view.counts(s), 1) for view in views]
                 for s in self.detections(tuning_set, options)
             ]
-        )  # (candidates, views, subsets, classes, 3)
+        )
         # An error rate's merit is at most 0, and about twice as steep as F1.
         merits = [
             merit if view.scoring.higher_is_better else 1 + merit / 2

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 Decoded = tuple[dict[int, np.ndarray], float]  # the samples at each rate, and the duration
 Outcome = tuple[Outputs, float] | InputError | None  # None for a file that is too long for a batch
 ScoreWriters = tuple[OnScores | None, OnScores | None]  # for the decoded and the raw scores
+NO_WRITERS: ScoreWriters = None, None
 MOST_WORKERS = 8  # each holds a batch
 
 
@@ -81,9 +82,7 @@ def events_of_files(
     durations: Sequence[float],
     channel: int | None,
     on_progress: OnProgress | None,
-    score_writers: Callable[[str], AbstractContextManager[ScoreWriters]] = lambda _: nullcontext(
-        (None, None)
-    ),
+    score_writers: Callable[[str], AbstractContextManager[ScoreWriters]] = lambda _: nullcontext(NO_WRITERS),
 ) -> Generator[tuple[str, Spans | InputError]]:
     """For each file in turn, its name with its events or with the reason why it cannot be read."""
     with closing(_outcomes(detector, list(files.values()), durations, channel)) as outcomes:

@@ -16,9 +16,9 @@ from earmark.detector.batches import table_of_files
 from earmark.detector.embeddings import Embeddings, embeddings_of
 from earmark.detector.latency import OnOnset, live_stream
 from earmark.detector.samples import Audio, FilePath, opened, paths_in
-from earmark.detector.stream import NO_SPANS, OnProgress, OnScores, Outputs, Reader, Stream, within
+from earmark.detector.stream import OnProgress, OnScores, Outputs, Reader, Stream, within
 from earmark.errors import InputError
-from earmark.events import FrameScores, Spans
+from earmark.events import NO_SPANS, FrameScores, Spans
 from earmark.forest.peaks import PeakDecoder
 from earmark.windows import Model
 

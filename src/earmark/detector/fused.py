@@ -122,9 +122,6 @@ class _FusedReader:
     def provisional(self) -> Reader:
         other = copy(self)
         other.readers = [cast(LiveReader, reader).provisional() for reader in self.readers]
-        other.stream, other.held, other.first = (
-            self.stream and self.stream.provisional(),
-            [*self.held],
-            [*self.first],
-        )
+        other.stream = self.stream and self.stream.provisional()
+        other.held, other.first = [*self.held], [*self.first]
         return other

@@ -17,9 +17,9 @@ from earmark.decoding.deadline import Deadline
 from earmark.detector.bands import warn_of_lacking_bands
 from earmark.detector.batches import ScoreWriters
 from earmark.detector.samples import checked_rate
-from earmark.detector.stream import NO_SPANS, LiveReader, Stream, within
+from earmark.detector.stream import LiveReader, Stream, within
 from earmark.errors import InputError
-from earmark.events import Spans
+from earmark.events import NO_SPANS, Spans
 from earmark.formats.channels import Downmix
 
 if TYPE_CHECKING:

@@ -12,9 +12,8 @@ from earmark.detector.detector import Detector
 from earmark.detector.job import score_writers
 from earmark.detector.latency import OnOnset, live_stream
 from earmark.detector.samples import checked_block
-from earmark.detector.stream import NO_SPANS
 from earmark.errors import InputError
-from earmark.events import Spans
+from earmark.events import NO_SPANS, Spans
 from earmark.formats.atomic import naming
 from earmark.formats.output import check_output, claimed, create, is_stream
 from earmark.formats.writers import EventFile, event_text, recording_files, wants_folder

@@ -19,9 +19,8 @@ from earmark.windows import Model
 
 WAVEFORMS, NETWORK, OUTPUTS = "waveforms", "network", "outputs"  # names in the graph
 REMEDY = "Write it again with `earmark export`."
-RUN_SAMPLES = (
-    2**19
-)  # at a time, or one window. More would leave the cache, and fewer slow the recurrent layers.
+# Samples at a time, or one window. More would leave the cache, and fewer slow the recurrent layers.
+RUN_SAMPLES = 2**19
 
 
 class ExportedSettings(Settings):
@@ -105,11 +104,8 @@ def load(file: Path) -> Detector:
         session = onnxruntime.InferenceSession(
             _with_output(stored, OUTPUTS), options, ["CPUExecutionProvider"]
         )
-        return (
-            Header[ExportedSettings]
-            .parsed(session.get_modelmeta().custom_metadata_map[KEY], file)
-            .built(network)
-        )
+        description = session.get_modelmeta().custom_metadata_map[KEY]
+        return Header[ExportedSettings].parsed(description, file).built(network)
 
 
 def _with_output(model: bytes, name: str) -> bytes:

@@ -79,9 +79,7 @@ class FitResult:
     validation: Predictions
     tuned: Predictions | None = None  # the detector's own predictions, where it was tuned on those recordings
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # to be saved under these file names
-    held_out: Detector | None = (
-        None  # where the detector went on to learn from validation: what it was before
-    )
+    held_out: Detector | None = None  # the detector as it was before it learned from the validation part
 
     @classmethod
     def cross_fitted(cls, part: Part, outputs: Sequence[Outputs], detectors: Sequence[Detector]) -> Self:

@@ -11,7 +11,7 @@ import numpy as np
 from earmark.detector.allocator import return_freed_memory
 from earmark.detector.samples import Samples, checked_block, regrouped
 from earmark.errors import InputError
-from earmark.events import Spans
+from earmark.events import NO_SPANS, Spans
 from earmark.formats.audio import Resampler, resampling_lag
 from earmark.formats.channels import Downmix
 from earmark.formats.last_bit import CELL, LastBitGate
@@ -27,7 +27,6 @@ OnProgress = Callable[[float], object]
 Outputs = Mapping[Model, np.ndarray | None]
 TIDY_SECONDS = 1800  # each tidying makes the next batch fault all its memory in again
 BLOCK_SECONDS = 60  # enough to fill a batch of windows
-NO_SPANS = Spans.join([])
 
 
 class Reader(Protocol):

@@ -186,6 +186,5 @@ def time_pooling_of(encoder: nn.Module, channels: int, bands: int) -> int:
 def features_of(encoder: nn.Module, channels: int, bands: int, frames: int, k: int) -> int:
     """The size of each of the `frames` frames that an encoder must return for k times as many."""
     call = f"{CALL}, with k = model.time_pooling = {k}, on as few as k frames and as many as a clip has"
-    return probe(encoder, "encoder", call, [noise(1, channels, frames * k, bands)], (1, frames, None)).shape[
-        2
-    ]
+    features = probe(encoder, "encoder", call, [noise(1, channels, frames * k, bands)], (1, frames, None))
+    return features.shape[2]

@@ -34,9 +34,8 @@ class Prediction(NamedTuple):
     frames: Tensor  # (batch, frames, classes)
     clips: Tensor  # (batch, classes)
     logits: Tensor  # of the frames
-    boundaries: Tensor | None = (
-        None  # (batch, frames, 2, classes): logits of an onset and an offset, given the class
-    )
+    # (batch, frames, 2, classes): logits of an onset and an offset, given the class
+    boundaries: Tensor | None = None
 
 
 class Recurrence(nn.Module):

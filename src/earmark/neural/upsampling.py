@@ -33,9 +33,8 @@ class Upsampling(nn.Module):
         """(batch, steps, features) -> (batch, frames, features)"""
         if self.layer is None:
             return steps
-        features = (steps[:, :, None] + self.layer(steps).relu().unflatten(2, (self.factor, -1))).flatten(
-            1, 2
-        )
+        residuals = self.layer(steps).relu().unflatten(2, (self.factor, -1))
+        features = (steps[:, :, None] + residuals).flatten(1, 2)
         if torch.compiler.is_exporting():  # which cannot prove that there are enough
             return features.index_select(1, torch.arange(frames))
         return features[:, :frames]

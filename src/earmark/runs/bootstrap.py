@@ -49,9 +49,8 @@ class PartCounts:
     @classmethod
     def of(cls, comparison: Comparison, scoring: Scoring) -> Self:
         assert comparison.detections is not None
-        rank = np.argsort(
-            np.argsort(comparison.names)
-        )  # two runs may list the same recordings in other orders
+        # Two runs may list the same recordings in other orders.
+        rank = np.argsort(np.argsort(comparison.names))
         counted = measures.recording_counts(comparison, comparison.detections, scoring)
         errors = measures.recording_errors(comparison, comparison.detections, scoring)
         arrays = {kind: each.astype(np.int32) for kind, each in counted.items()}

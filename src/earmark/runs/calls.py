@@ -84,9 +84,8 @@ def _data_settings(
     if corpus is None:
         return {}, None
     if not isinstance(corpus, Corpus):
-        return {"root": os.fspath(corpus)} | (
-            {} if "data" in typed else {"layout": recognise(Path(corpus))}
-        ), None
+        layout = {} if "data" in typed else {"layout": recognise(Path(corpus))}
+        return {"root": os.fspath(corpus)} | layout, None
     if "data" in typed or (corpus.source is None and _data_keys(typed)):
         raise InputError(
             "The overrides set data, but a Corpus is given. Give those settings where the corpus is read or built."

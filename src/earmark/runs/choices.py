@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial, reduce
-from itertools import chain, pairwise
+from itertools import pairwise
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -35,6 +35,8 @@ CLIPS_A_CLASS, CLIPS = 40, (960, 2400)  # that a forest learns from, and their f
 MANY_CLASSES = 24  # past which a forest has shallower trees, so that its file stays small
 REFIT = 0.3  # of the steps, added on all labels
 ISOLATED_WORTH = 20  # an isolated event counts this many times its length: each draw composes a new mixture
+
+Lengths = list[tuple[str, float]]  # a class and seconds
 
 
 class Size(NamedTuple):
@@ -64,7 +66,9 @@ def resolve(given: dict[str, Any], corpus: Corpus) -> dict[str, Any]:
 def _choose(corpus: Corpus, device: str, config: dict[str, Any]) -> list[str]:
     """Each choice sees the earlier ones, and the user's own values in their place."""
     features, model, batch = config["features"], config["model"], config["batch"]
-    frame = _frame(_lengths(corpus), checked(ScoringConfig, {"scoring": config["scoring"]}).scoring)
+    scoring = checked(ScoringConfig, {"scoring": config["scoring"]}).scoring
+    lengths = _event_lengths(corpus)
+    frame = _frame(lengths + _point_intervals(corpus), scoring)
     labelled = sum(seconds(labelled_stretches(r)) for r in corpus.strong + corpus.weak)
     labelled += ISOLATED_WORTH * sum(r.duration for r in corpus.isolated)
     size = SIZES["gpu" if device == "cuda" else "large" if labelled >= LARGE else "small"]
@@ -82,7 +86,7 @@ def _choose(corpus: Corpus, device: str, config: dict[str, Any]) -> list[str]:
         "features.high": front_end.high,
         "features.spacing": front_end.spacing,
         "features.hop": lambda: max(frame / size.hops, 8 / features["sample_rate"]),
-        "features.window": lambda: front_end.window(_resolving(corpus, frame)),
+        "features.window": lambda: front_end.window(_analysis_window(lengths, frame)),
         "model.time_pooling": lambda: 2 ** int(np.clip(round(math.log2(frame / features["hop"])), 0, 3)),
         "model.upsampling": lambda: _upsampling(model, features["hop"] * model["time_pooling"]),
         "model.width": lambda: (
@@ -145,33 +149,37 @@ def _refit_steps(corpus: Corpus, config: dict[str, Any]) -> int:
     return int(REFIT * config["trainer"]["max_steps"]) if wanted else 0
 
 
-def _lengths(corpus: Corpus) -> dict[str, list[float]]:
-    """Of each class's events. A point lasts until the next of its class."""
-    lengths = defaultdict(list)
+def _event_lengths(corpus: Corpus) -> Lengths:
+    events = (event for recording in corpus.strong + corpus.isolated for event in recording.events)
+    return [(label, offset - onset) for onset, offset, label in events if offset > onset]
+
+
+def _point_intervals(corpus: Corpus) -> Lengths:
+    """From each point label to the next of its class."""
+    intervals = []
     for recording in corpus.strong + corpus.isolated:
-        for onset, offset, label in recording.events:
-            if offset > onset:
-                lengths[label].append(offset - onset)
         points = sorted((e.label, e.onset) for e in recording.events if e.offset == e.onset)
         for (label, onset), (following, later) in pairwise(points):
             if label == following and later > onset:
-                lengths[label].append(later - onset)
-    return lengths
+                intervals.append((label, later - onset))
+    return intervals
 
 
-def _frame(lengths: dict[str, list[float]], scoring: Scoring) -> float:
+def _frame(lengths: Lengths, scoring: Scoring) -> float:
     """The longest frame of which three fit into the collar and into most events, and one into each class's usual."""
-    needed = [scoring.collar / 3, *(median(own) for own in lengths.values() if len(own) >= 10)]
+    by_class = defaultdict(list)
+    for label, length in lengths:
+        by_class[label].append(length)
+    needed = [scoring.collar / 3, *(median(own) for own in by_class.values() if len(own) >= 10)]
     if lengths:
-        needed.append(float(np.percentile(list(chain(*lengths.values())), 25)) / 3)
+        needed.append(float(np.percentile([length for _, length in lengths], 25)) / 3)
     return min(FRAMES[0] * 2 ** math.floor(math.log2(max(min(needed) / FRAMES[0], 1))), FRAMES[1])
 
 
-def _resolving(corpus: Corpus, frame: float) -> float:
-    """The analysis window: the longer the usual event, the finer its frequencies can be told apart."""
-    events = (event for recording in corpus.strong + corpus.isolated for event in recording.events)
-    lengths = [offset - onset for onset, offset, _ in events if offset > onset]
-    usual = median(lengths) if lengths else 12 * frame  # points are brief, and only their time counts
+def _analysis_window(lengths: Lengths, frame: float) -> float:
+    """The longer the usual event, the finer its frequencies can be told apart."""
+    # Points are brief, and only their time counts.
+    usual = median(length for _, length in lengths) if lengths else 12 * frame
     return FRAMES[0] * 2 ** round(math.log2(min(usual / 6, 4 * frame, FRAMES[1]) / FRAMES[0]))
 
 

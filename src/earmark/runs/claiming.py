@@ -20,6 +20,7 @@ from earmark.report.page import REPORT
 from earmark.runs.bootstrap import COUNTS
 from earmark.runs.config import FuseConfig
 from earmark.runs.data_record import RECORD, DataRecord
+from earmark.runs.groups import MACHINE
 from earmark.runs.overrides import flattened, overlaid, setting
 from earmark.runs.own_code import edited_parts, record_code
 from earmark.runs.run_folder import CHECKPOINT, CONFIG, CURVES, METRICS, TABLES, stored_config
@@ -29,11 +30,7 @@ RESULTS = (METRICS, FILE_NAME, HELD_OUT_FILE, CHECKPOINT, VALIDATION_EVENTS, REP
 # How and where a run goes on may change when it resumes; what it learns from may not.
 FREE = (
     *("logger", "overwrite", "allow"),
-    *(
-        f"trainer.{key}"
-        for key in ("accelerator", "devices", "num_nodes", "precision", "compile", "progress")
-    ),
-    *(f"trainer.{key}" for key in ("max_time", "minutes", "strategy")),
+    *(f"trainer.{key}" for key in (*MACHINE, "max_time", "minutes", "strategy")),
 )
 FUSING = ("fusion", "members")  # what becomes of a detector after its training
 ELSEWHERE = "another folder (hydra.run.dir, or out in Python)"
@@ -60,10 +57,8 @@ def from_earlier_release(folder: Path, given: dict[str, Any], typed: Collection[
         return False
     try:
         scoring = checked(Scoring, given["scoring"]).model_dump(mode="json")  # with numbers for `official`
-        before, now = (
-            flattened(stored_config(folder)),
-            flattened({"callbacks": {}} | given | {"scoring": scoring}),
-        )
+        before = flattened(stored_config(folder))
+        now = flattened({"callbacks": {}} | given | {"scoring": scoring})
     except InputError:
         return False
     # A key that the run lacks is a newer default, unless it was typed or belongs to a typed augmentation.
@@ -146,11 +141,8 @@ def _refusal(folder: Path, differences: dict[str, tuple[Any, Any]]) -> str:
     key, (before, now) = next(iter(differences.items()))
     problem = f"{folder} holds another run ({groups} differed): {key} was {before} and is now {now}."
     resume, init_from = (shlex.quote(f'{name}="{folder}"') for name in ("resume", "init_from"))
-    if "trainer.max_steps" in differences and differences.keys() <= {
-        "trainer.max_steps",
-        "trainer.refit_steps",
-        "pseudo_labels.tagger_steps",
-    }:
+    steps = {"trainer.max_steps", "trainer.refit_steps", "pseudo_labels.tagger_steps"}
+    if "trainer.max_steps" in differences and differences.keys() <= steps:
         first = "" if (folder / FILE_NAME).exists() else f"finish it with {resume} alone, and then "
         return (
             f"{problem} Its learning rate was scheduled for that length. "

@@ -38,9 +38,8 @@ class Compared:
         """As text, tsv, markdown or latex. TSV is the table alone, with all its digits."""
         if kind not in FORMATS:
             raise InputError(f"There is no format {kind!r}. Choose from {', '.join(FORMATS)}.")
-        return {"text": self._text, "tsv": self._tsv, "markdown": self._markdown, "latex": self._latex}[
-            kind
-        ]()
+        writers = {"text": self._text, "tsv": self._tsv, "markdown": self._markdown, "latex": self._latex}
+        return writers[kind]()
 
     def __repr__(self) -> str:
         return self._text()

@@ -78,9 +78,8 @@ def _finished(sources: list[Path]) -> tuple[list[FinishedRun], list[str]]:
     runs = [
         FinishedRun.read(folder, source) for folder, source in found.values() if str(folder) not in unfinished
     ]
-    return runs, [f"These runs are not finished, and are left out: {', '.join(unfinished)}."] * bool(
-        unfinished
-    )
+    note = f"These runs are not finished, and are left out: {', '.join(unfinished)}."
+    return runs, [note] if unfinished else []
 
 
 def _part(runs: list[FinishedRun], part: str | None) -> str:

@@ -83,9 +83,8 @@ class DataRecord:
             "parts": {part: list(map(self._entry, getattr(self.corpus, part))) for part in PARTS},
         }
         with atomic(folder / RECORD) as partial:
-            lines = json.dumps(content, default=float).replace(
-                '{"name": ', '\n{"name": '
-            )  # a recording a line
+            # One recording on each line.
+            lines = json.dumps(content, default=float).replace('{"name": ', '\n{"name": ')
             partial.write_text(lines + "\n")
 
     @cached_property

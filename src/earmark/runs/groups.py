@@ -33,9 +33,9 @@ class FinishedRun:
     def settings(self, with_machine: bool) -> dict[str, Any]:
         """All that shapes the result but the seed. `with_machine` keeps how and where it ran."""
         # A trained run's `fusion` and `members` say what is done with it afterwards.
-        unused = {"logger", "overwrite", "allow"} | (
-            {"seed", "fusion", "members"} if "model" in self.config else set()
-        )
+        unused = {"logger", "overwrite", "allow"}
+        if "model" in self.config:
+            unused |= {"seed", "fusion", "members"}
         kept = {key: value for key, value in self.config.items() if key not in unused and value != {}}
         if "trainer" in kept and not with_machine:
             kept["trainer"] = {key: value for key, value in kept["trainer"].items() if key not in MACHINE}
@@ -51,9 +51,9 @@ def run_folders(folder: Path, depth: int = DEEPEST) -> list[Path]:
     """The folder if it is a run's, finished or not, and otherwise those of the runs in it."""
     if (folder / CONFIG).is_file():
         return [folder]
-    inner = [path for path in folder.iterdir() if path.is_dir() and not path.name.startswith(".")] * (
-        depth > 0
-    )
+    if depth == 0:
+        return []
+    inner = [path for path in folder.iterdir() if path.is_dir() and not path.name.startswith(".")]
     inner.sort(key=lambda path: (not path.name.isdigit(), path.name.isdigit() and int(path.name), path.name))
     return [found for path in inner for found in run_folders(path, depth - 1)]
 

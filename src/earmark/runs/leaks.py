@@ -29,9 +29,8 @@ def inheriting(record: DataRecord, detectors: Iterable[Path]) -> DataRecord:
         # It was tuned on its validation part, which therefore cannot test it.
         tuned = {source.audio[r.path] for r in source.corpus.validation}
         inherited |= tuned & {record.audio[r.path] for r in record.corpus.test}
-        if held_out_file(
-            detector
-        ):  # it has learned from that part too. Only its earlier self is validated there
+        if held_out_file(detector):
+            # It has learned from that part too. Only its earlier self is validated there.
             inherited |= tuned - {record.audio[r.path] for r in record.corpus.validation}
     return replace(record, inherited=frozenset(inherited))
 

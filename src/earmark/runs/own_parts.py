@@ -13,6 +13,7 @@ import torch
 from torch import nn
 
 from earmark.errors import InputError, did_you_mean
+from earmark.features.own import RATE_NAMES
 from earmark.parts import INSTANCE, PARTIAL, TARGET, Part, is_part, name_of
 
 IN_MODEL = ("encoder", "embedding", "loss", "optimiser")
@@ -55,7 +56,7 @@ def with_parts(given: dict[str, Any], **parts: Any) -> dict[str, Any]:
                 f"is made alike: allow=[{name}(...)]. To store them, pass functools.partial({name}, ...) "
                 "with plain values."
             )
-        if role == "features" and isinstance(part, Part) and part.value("sr", "sample_rate") is None:
+        if role == "features" and isinstance(part, Part) and part.value(*RATE_NAMES) is None:
             part = part.changed(sample_rate=given["features"].get("sample_rate", "auto"))
         (given["model"] if role in IN_MODEL else given)[role] = part
     return given
@@ -80,9 +81,9 @@ def as_part(thing: Any, called: bool) -> Part:
     except _NotPlain:
         part = _unknown(maker, named)
     # A function is the loss or the augmentation itself, and otherwise makes the part.
-    return (part.changed(**{PARTIAL: True}) if called and not isinstance(maker, type) else part).making(
-        partial(maker, **named)
-    )
+    if called and not isinstance(maker, type):
+        part = part.changed(**{PARTIAL: True})
+    return part.making(partial(maker, **named))
 
 
 def _instance(thing: Any) -> Part:
@@ -101,9 +102,8 @@ def _instance(thing: Any) -> Part:
         for guess in (plain, arguments) if plain != arguments else (plain,):
             if _makes(part := Part.named(type(thing), **guess), thing):
                 return part.holding(thing)
-    return _unknown(type(thing), _structure(thing) if isinstance(thing, nn.Module) else arguments).holding(
-        thing
-    )
+        return _unknown(type(thing), _structure(thing)).holding(thing)
+    return _unknown(type(thing), arguments).holding(thing)
 
 
 def _unknown(maker: Any, described: Any) -> Part:

@@ -59,9 +59,8 @@ def concluded_forest(module: QuickForestModule, data: RunData, config: TrainConf
     corpus, classes = data.corpus, data.corpus.classes
     repeated = len(corpus.isolated) > len(classes) and corpus.validation_repeats_training
     if repeated and not config.init_from:  # whose network would know the other events too
-        other, its_data = _grown(
-            config, hold_back(replace(corpus, test=()), UNSEEN), "Growing trees to tune on"
-        )
+        tuning = hold_back(replace(corpus, test=()), UNSEEN)
+        other, its_data = _grown(config, tuning, "Growing trees to tune on")
         decoder = other.conclude(its_data).detector.decoder
         assert decoder is not None
         detector = Single(module.forest, decoder, classes)  # type: ignore[arg-type]
@@ -69,7 +68,8 @@ def concluded_forest(module: QuickForestModule, data: RunData, config: TrainConf
     result = module.conclude(data)
     if not (module.recipe.refit and corpus.validation_is_held_back):
         return result
-    return with_model(result, _grown(config, _all_labels(corpus), "Refitting on all labels")[0].forest)  # type: ignore[arg-type]
+    refitted, _ = _grown(config, _all_labels(corpus), "Refitting on all labels")
+    return with_model(result, refitted.forest)  # type: ignore[arg-type]
 
 
 def with_model(result: FitResult, refitted: Model) -> FitResult:

@@ -72,7 +72,7 @@ def rebuild_report(detector: Detector, corpus: Corpus, config: FuseConfig, folde
 
     Without a test part, `detector` must be the one that the validation part was held out from.
     """
-    # A forest that pools the official folds is validated on its training part.
+    # A CaR-Forest that pools the official folds is validated on its training part.
     predictions = held_out(detector, corpus.test or corpus.validation or corpus.strong)
     if not corpus.test:
         predictions = replace(predictions, method=read_json(folder / METRICS)["validation"]["method"])

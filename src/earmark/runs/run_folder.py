@@ -13,7 +13,7 @@ from earmark.formats.atomic import atomic
 from earmark.fusion.members import HELD_OUT_FILE
 
 CONFIG, METRICS, CURVES, CHECKPOINT = "config.yaml", "metrics.json", "curves.tsv", "checkpoints/last.ckpt"
-TABLES = ("thresholds.tsv", "fusion.tsv")  # of a forest and of a fusion, which their reports show
+TABLES = ("thresholds.tsv", "fusion.tsv")  # of CaR-Forest and of a fusion, which their reports show
 
 
 def write_json(path: Path, content: Any) -> None:

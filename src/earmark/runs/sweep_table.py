@@ -63,9 +63,8 @@ def _row(path: Path, swept: dict[str, str], error: str | None, metric: str) -> d
 
 def _means(table: pd.DataFrame, keys: list[str], scores: list[str]) -> pd.DataFrame:
     """For each combination of `keys`: how many runs finished and failed, and each score's mean and sample SD."""
-    groups = table.assign(runs=table["status"] == "done", failed=table["status"] == "failed").groupby(
-        keys, sort=False
-    )
+    counted = table.assign(runs=table["status"] == "done", failed=table["status"] == "failed")
+    groups = counted.groupby(keys, sort=False)
     means = groups[["runs", "failed"]].sum()
     for name in scores:
         means[name], means[f"{name}_sd"] = groups[name].mean(), groups[name].std()

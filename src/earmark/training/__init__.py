@@ -1,1 +1,1 @@
-"""The LightningModules, their callbacks, runs and sweeps."""
+"""The LightningModules and their callbacks."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -98,10 +98,8 @@ class CarForestModule(ForestModule):
         for unseen in self.plan.unseen:
             examples = [segments.examples(label, unseen) for label in labels]
             saplings = self._saplings(labels, examples)
-            tests = grow_all(segments.features, saplings, recipe, self.config.seed, self.device).split(
-                recipe.trees
-            )
-            grown.append(threaded(lambda *own: calibrate(segments.features, *own), examples, tests))
+            tests = grow_all(segments.features, saplings, recipe, self.config.seed, self.device)
+            grown.append(threaded(partial(calibrate, segments.features), examples, tests.split(recipe.trees)))
 
         def search(label: int, trees: list[Trees]) -> tuple[int, list[Trees], np.ndarray]:
             rules = recipe, self.config.scoring, self.decoding

@@ -163,9 +163,8 @@ class NetworkModule(DetectorModule):
     def on_train_end(self) -> None:
         self.replayed = None  # a recording holds a step's memory
         for network in (self.network, self.final):
-            network.encoder._compiled_call_impl = (
-                None  # detection takes many lengths, and each would compile anew
-            )
+            # Detection takes many lengths, and each would compile anew.
+            network.encoder._compiled_call_impl = None
 
     def on_train_epoch_start(self) -> None:
         # So that a resumed run draws what the unbroken one would have.

@@ -31,10 +31,8 @@ class Schedule:
         return float(np.interp(step, self.steps, self.positions))
 
     def hurry(self, step: int, end: int) -> None:
-        self.steps, self.positions = (
-            [step, min(end, self.planned)],
-            [self.position(step), float(self.planned)],
-        )
+        reached = self.position(step)
+        self.steps, self.positions = [step, min(end, self.planned)], [reached, float(self.planned)]
 
 
 class Pace(Callback):

@@ -17,8 +17,8 @@ from earmark.detector.file import load
 from earmark.errors import InputError
 from earmark.formats.result_tables import write_table
 from earmark.neural.head import Network
+from earmark.training.eager import eager_outputs
 from earmark.training.hyperparameters import PseudoLabelSettings
-from earmark.windows import outputs_of
 
 FILE_NAME = "pseudo_labels.tsv"
 log = logging.getLogger(__name__)
@@ -66,11 +66,8 @@ class TaggingThenDetection(Callback):
             self._report(trainer, bank, len(clips))
 
     def _tag(self, tagger: Network, store: Store, clips: list[Excerpt]) -> list[tuple[Excerpt, set[int]]]:
-        with torch.compiler.set_stance("force_eager"):
-            each = outputs_of(tagger, (store[c.source][c.start : c.stop].numpy() for c in clips))
-            passed = [
-                (outputs[:, 1].max(0) > self.settings.threshold).nonzero()[0].tolist() for outputs in each
-            ]
+        each = eager_outputs(tagger, (store[c.source][c.start : c.stop] for c in clips))
+        passed = [(outputs[:, 1].max(0) > self.settings.threshold).nonzero()[0].tolist() for outputs in each]
         return [(clip, set(labels)) for clip, labels in zip(clips, passed, strict=True) if labels]
 
     def _report(self, trainer: Trainer, bank: SourceBank, clips: int) -> None:
@@ -100,10 +97,8 @@ class TaggingThenDetection(Callback):
 def _trained_tagger(path: str, module: Any) -> Network:
     detector = load(path, module.device, allow=module.config.parts)
     network = detector.model if isinstance(detector, Single) else None
-    if not isinstance(network, Network) or (detector.classes, network.sample_rate) != (
-        module.classes,
-        module.sample_rate,
-    ):
+    wanted = module.classes, module.sample_rate
+    if not isinstance(network, Network) or (detector.classes, network.sample_rate) != wanted:
         raise InputError(
             f"pseudo_labels.tagger={path} must be a single network with this corpus's classes and this run's "
             f"sample rate, {module.sample_rate} Hz."

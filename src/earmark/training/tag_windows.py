@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import torch
 from pytorch_lightning import Callback, Trainer
 
 from earmark.data.mixture import Excerpt
 from earmark.data.tag_windows import best_scoring
-from earmark.windows import outputs_of
+from earmark.training.eager import eager_outputs
 
 
 class TagWindows(Callback):
@@ -38,15 +37,14 @@ class TagWindows(Callback):
             samples -= due[-1].length
         self.visited, self.step = self.visited + len(due), trainer.global_step
         mine = due[trainer.global_rank :: trainer.world_size]
-        with torch.compiler.set_stance("force_eager"):
-            each = outputs_of(network.eval(), (crops.bank.store[whole.source].numpy() for whole in mine))
-            found = {
-                whole: {
-                    tag: best_scoring(outputs[:, 0, tag], network.hop, crops.length)
-                    for tag in self.windows[whole]
-                }
-                for whole, outputs in zip(mine, each, strict=True)
+        each = eager_outputs(network.eval(), (crops.bank.store[whole.source] for whole in mine))
+        found = {
+            whole: {
+                tag: best_scoring(outputs[:, 0, tag], network.hop, crops.length)
+                for tag in self.windows[whole]
             }
+            for whole, outputs in zip(mine, each, strict=True)
+        }
         module.network.train()
         for share in module.gathered(found):
             self.windows.update(share)

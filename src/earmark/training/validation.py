@@ -17,7 +17,7 @@ from earmark.errors import InputError
 from earmark.metrics.scoring import Scoring
 from earmark.neural.head import Network
 from earmark.neural.objective import Criterion, frame_labels
-from earmark.windows import outputs_of
+from earmark.training.eager import eager_outputs
 
 DIVERGED = "Training has diverged. Lower model.learning_rate."
 CURVES = ("event_f1_macro", "segment_f1_macro", "segment_er", "tagging_f1_macro", "psds1", "psds2")
@@ -39,10 +39,7 @@ class Validation:
         self.targets, self.weights = (torch.cat(each, 1) for each in zip(*labels, strict=True))
 
     def share(self, detector: Single, criterion: Criterion, device: torch.device) -> Share:
-        with torch.compiler.set_stance("force_eager"):  # lengths vary, and each would compile anew
-            outputs = list(
-                outputs_of(detector.model, (self.store[number].numpy() for number in self.numbers))
-            )
+        outputs = list(eager_outputs(detector.model, (self.store[number] for number in self.numbers)))
         scores = torch.from_numpy(np.concatenate([own[:, 0] for own in outputs]))[None]
         if scores.isnan().any():
             raise InputError(DIVERGED)
