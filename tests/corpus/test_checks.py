@@ -4,8 +4,9 @@ from dataclasses import replace
 import pytest
 from data_folders import labelled, make, names
 
-from earmark.corpus.checks import check, summary
+from earmark.corpus.checks import check
 from earmark.corpus.layouts import read_layout
+from earmark.corpus.overview import summary
 from earmark.errors import InputError
 
 

@@ -1,8 +1,9 @@
 import pytest
 from data_folders import HEADER, make, names
 
-from earmark.corpus.checks import check, summary
+from earmark.corpus.checks import check
 from earmark.corpus.layouts import read_layout
+from earmark.corpus.overview import summary
 from earmark.errors import InputError
 
 STRONG = HEADER + "10.wav\t1\t10\tDog\n"

@@ -4,9 +4,10 @@ import pickle
 import pytest
 from data_folders import HEADER, labelled, make, names
 
-from earmark.corpus.checks import check, summary
+from earmark.corpus.checks import check
 from earmark.corpus.folder import read_folder
 from earmark.corpus.layouts import read_layout
+from earmark.corpus.overview import summary
 from earmark.corpus.recordings import CorpusReader
 from earmark.errors import InputError
 

@@ -11,7 +11,8 @@ from hydra import compose, initialize_config_module
 from omegaconf import OmegaConf
 
 from earmark.corpus.corpus import Corpus, Event, Recording, Unknown, reference
-from earmark.corpus.layouts import corpus_from_settings, prepared, read_corpus
+from earmark.corpus.layouts import corpus_from_settings, read_corpus
+from earmark.corpus.preparing import prepared
 from earmark.corpus.recordings import Survey
 from earmark.errors import InputError
 from earmark.formats.audio import read_audio

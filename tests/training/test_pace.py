@@ -77,3 +77,19 @@ def test_minutes_leave_room_for_the_refit_and_the_rest(root, tmp_path, monkeypat
     assert steps["train/learning_rate"].iloc[-1] == 0
     assert steps["validation/loss"].iloc[-1] > 0
     assert json.loads((tmp_path / "metrics.json").read_text())["validation"]
+
+
+def test_the_refit_hurries_too_if_the_machine_has_slowed(root, tmp_path, monkeypatch):
+    clock, step = SimpleNamespace(now=0.0), NetworkModule.training_step
+
+    def slower_in_the_refit(self, *args):
+        clock.now += 1 if self.data.corpus.validation else 3
+        return step(self, *args)
+
+    monkeypatch.setattr(NetworkModule, "training_step", slower_in_the_refit)
+    for module in "earmark.training.pace.time", "earmark.runs.run.time":
+        monkeypatch.setattr(module, SimpleNamespace(time=lambda: clock.now))
+    assert (
+        command(root, tmp_path, "trainer.max_steps=900", "trainer.refit_steps=900", "trainer.minutes=2") == 0
+    )
+    assert 90 < clock.now < 120

@@ -165,3 +165,5 @@ def test_the_sources_front_end_cannot_be_changed(root, tmp_path):
     source = earmark.train(root, tmp_path / "network", small())
     with pytest.raises(InputError, match=r"features\.hop: the network of init_from decides"):
         train(root, tmp_path / "run", "features=detector", f"init_from={source.folder}", "features.hop=0.01")
+    with pytest.raises(InputError, match="Use features=detector"):
+        train(root, tmp_path / "run", "features=cqt", f"init_from={source.folder}")

@@ -13,11 +13,8 @@ import numpy as np
 
 from earmark.corpus.corpus import PARTS, Corpus, Recording, taught_classes
 from earmark.corpus.notes import CorpusError, Note, with_lost_classes
-from earmark.corpus.overview import summary
 from earmark.errors import InputError
 from earmark.formats.audio import open_audio, open_channels
-
-__all__ = ["check", "decode_all", "summary"]
 
 _GLIMPSE_BYTES = 512
 _RANK = {"validation": 1, "test": 2}

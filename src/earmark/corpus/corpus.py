@@ -55,6 +55,10 @@ class Recording:
         """Each event's class, then the tags."""
         return [*(event.label for event in self.events), *self.tags]
 
+    @property
+    def has_only_tags(self) -> bool:
+        return bool(self.tags) and not self.events
+
 
 Part = tuple[Recording, ...]
 PARTS = ("strong", "weak", "unlabelled", "isolated", "background", "validation", "test")

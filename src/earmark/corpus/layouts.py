@@ -27,17 +27,6 @@ from earmark.corpus.recordings import CorpusReader
 from earmark.errors import InputError
 from earmark.parts import Part, is_part
 
-__all__ = [
-    "LAYOUTS",
-    "AnyLayout",
-    "corpus_from_settings",
-    "prepared",
-    "read_corpus",
-    "read_layout",
-    "read_with_problems",
-    "recognise",
-]
-
 _SIGNS = {
     "metadata/validation/validation.?sv": "desed",
     "dcase2016_task2_*": "dcase2016_task2",

@@ -106,7 +106,7 @@ class SourceBank:
         """An excerpt of a held-out recording as it is. Where the recording has only tags, no time is known."""
         recording = self.recordings[excerpt.source]
         whole = excerpt.length == self.store.lengths[excerpt.source]
-        untimed = bool(recording.tags) and not recording.events
+        untimed = recording.has_only_tags
         mixture = Mixture(
             length, not untimed, untimed and whole, set(self.tags.get(excerpt, ())) if whole else set()
         )

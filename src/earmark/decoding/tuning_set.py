@@ -32,7 +32,7 @@ def numbered_labels(part: Part, classes: Sequence[str]) -> tuple[Spans, Spans]:
 def timed_reference(part: Part, classes: Sequence[str]) -> tuple[Spans, Spans]:
     """A part's events and its `unknown_time`, which takes in the recordings that have only tags."""
     labels, stretches = numbered_labels(part, classes)
-    weak = throughout(np.flatnonzero([bool(r.tags) and not r.events for r in part]))
+    weak = throughout(np.flatnonzero([r.has_only_tags for r in part]))
     durations = np.array([recording.duration for recording in part])
     unknown = unknown_time(Spans.join([stretches, weak]), labels, len(classes), durations)
     return labels.take(~np.isnan(labels.onset)), unknown

@@ -59,7 +59,7 @@ def scored_part(labels: Labels, settings: LabelSettings, detected: Collection[st
         declared = _declared(labels)
         part = [
             r  # tags are of the whole recording
-            if r.tags and not r.events
+            if r.has_only_tags
             else labelled_only(r, declared.get(r.path), settings.labelled, names.markers)
             for r in part
         ]

@@ -9,7 +9,8 @@ from typing import Any
 from omegaconf import DictConfig
 
 from earmark.corpus.corpus import Corpus, Folder
-from earmark.corpus.layouts import LAYOUTS, prepared, recognise
+from earmark.corpus.layouts import LAYOUTS, recognise
+from earmark.corpus.preparing import prepared
 from earmark.errors import InputError
 from earmark.parts import Part
 from earmark.runs import fusing

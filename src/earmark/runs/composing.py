@@ -65,6 +65,8 @@ def training_request(given: dict[str, Any], typed: dict[str, str], corpus: Corpu
         log.warning(
             f"{', '.join(idle)}: only networks read this. A forest's size is model.trees and model.depth."
         )
+    if kind == "quick_forest" and given["init_from"] and typed.get("features", "detector") != "detector":
+        raise InputError("With init_from, a forest grows on that network's frames. Use features=detector.")
     if setting(given, "features.kind") == "detector":
         if kind != "quick_forest" or not (given["init_from"] or given["model"]["embedding"]):
             raise InputError(

@@ -28,13 +28,13 @@ def fit(config: TrainConfig, corpus: Corpus, folder: Path, logger: Logger, began
 
     `trainer.minutes` counts from `began`, in seconds since the epoch.
     """
+    deadline = config.trainer.minutes and began + 60 * config.trainer.minutes
     own = own_callbacks(config, folder)
     module = module_for(config, corpus.classes)
     data = data_for(config, corpus, module)
     callbacks = [*own, *module.callbacks(data, folder)]
     if isinstance(module, NetworkModule) and not module.tagger_steps:
-        minutes = config.trainer.minutes
-        callbacks.append(Pace(module.schedule, minutes and began + 60 * minutes, config.trainer.end_early))
+        callbacks.append(Pace(module.schedule, deadline, config.trainer.end_early))
     trainer = make_trainer(module, config.trainer, callbacks, folder, logger)
     checkpoint = folder / CHECKPOINT if (folder / CHECKPOINT).exists() else None
     if checkpoint and not is_zipfile(checkpoint):  # its table of contents comes last
@@ -62,4 +62,5 @@ def fit(config: TrainConfig, corpus: Corpus, folder: Path, logger: Logger, began
         # Other processes have moved the windows.
         stored = torch.load(folder / CHECKPOINT, "cpu", weights_only=True)["callbacks"]["TagWindows"]
         TagWindows(windows).load_state_dict(stored)
-    return with_model(result, refitted_network(module.final, config, corpus, steps, list(windows.values())))
+    network = refitted_network(module.final, config, corpus, steps, list(windows.values()), deadline)
+    return with_model(result, network)

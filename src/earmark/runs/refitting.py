@@ -5,7 +5,7 @@ These trainings are brief, so they have no checkpoint.
 
 from dataclasses import replace
 
-from pytorch_lightning import seed_everything
+from pytorch_lightning import Callback, seed_everything
 
 from earmark.corpus.composed import hold_back
 from earmark.corpus.corpus import Corpus
@@ -18,6 +18,7 @@ from earmark.runs.config import TrainConfig
 from earmark.runs.trainer import interruptible, refitting_trainer
 from earmark.training.base import DetectorModule
 from earmark.training.network_module import NetworkModule
+from earmark.training.pace import Pace
 from earmark.training.quick_forest_module import QuickForestModule
 from earmark.training.run_data import RunData
 from earmark.windows import Model
@@ -27,7 +28,12 @@ UNSEEN = 0.25  # of the isolated events, on which a forest's decoding is tuned
 
 
 def refitted_network(
-    network: Network, config: TrainConfig, corpus: Corpus, steps: int, windows: list[dict[int, list[int]]]
+    network: Network,
+    config: TrainConfig,
+    corpus: Corpus,
+    steps: int,
+    windows: list[dict[int, list[int]]],
+    deadline: float | None,
 ) -> Network:
     """A copy that has gone on to learn from the validation part too.
 
@@ -36,7 +42,7 @@ def refitted_network(
     assert isinstance(config.model, Learning)
     changes: dict[str, object] = {
         "model": config.model.model_copy(update={"learning_rate": REFIT_RATE * config.model.learning_rate}),
-        "trainer": config.trainer.model_copy(update={"max_steps": steps, "epochs": 1}),
+        "trainer": config.trainer.model_copy(update={"max_steps": steps, "epochs": 1, "refit_steps": 0}),
         "seed": (config.seed + 1) % 2**32,
         "pseudo_labels": None,
         "callbacks": {},
@@ -50,7 +56,7 @@ def refitted_network(
     module = NetworkModule(config, corpus.classes, start)
     data = data_for(config, _all_labels(corpus), module)
     data.crops.tag_windows.update(zip(list(data.crops.tag_windows), windows, strict=False))
-    _train(module, data, "Refitting on all labels")
+    _train(module, data, "Refitting on all labels", Pace(module.schedule, deadline, ends_early=False))
     return module.final.eval()
 
 
@@ -59,7 +65,7 @@ def concluded_forest(module: QuickForestModule, data: RunData, config: TrainConf
     corpus, classes = data.corpus, data.corpus.classes
     repeated = len(corpus.isolated) > len(classes) and corpus.validation_repeats_training
     if repeated and not config.init_from:  # whose network would know the other events too
-        tuning = hold_back(replace(corpus, test=()), UNSEEN)
+        tuning = hold_back(corpus, UNSEEN)
         other, its_data = _grown(config, tuning, "Growing trees to tune on")
         decoder = other.conclude(its_data).detector.decoder
         assert decoder is not None
@@ -80,10 +86,9 @@ def with_model(result: FitResult, refitted: Model) -> FitResult:
 
 
 def _all_labels(corpus: Corpus) -> Corpus:
-    timed, tagged = (
-        tuple(r for r in corpus.validation if bool(r.tags and not r.events) == weak) for weak in (False, True)
-    )
-    return replace(corpus, strong=corpus.strong + timed, weak=corpus.weak + tagged, validation=(), test=())
+    timed = tuple(r for r in corpus.validation if not r.has_only_tags)
+    tagged = tuple(r for r in corpus.validation if r.has_only_tags)
+    return replace(corpus, strong=corpus.strong + timed, weak=corpus.weak + tagged, validation=())
 
 
 def _grown(config: TrainConfig, corpus: Corpus, title: str) -> tuple[QuickForestModule, RunData]:
@@ -93,8 +98,8 @@ def _grown(config: TrainConfig, corpus: Corpus, title: str) -> tuple[QuickForest
     return module, data
 
 
-def _train(module: DetectorModule, data: RunData, title: str) -> None:
-    trainer = refitting_trainer(module, module.config.trainer, title)
+def _train(module: DetectorModule, data: RunData, title: str, *callbacks: Callback) -> None:
+    trainer = refitting_trainer(module, module.config.trainer, title, callbacks)
     with interruptible():
         trainer.fit(module, data)
     module.to(trainer.strategy.root_device)

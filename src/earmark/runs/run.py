@@ -9,8 +9,8 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from earmark.corpus.checks import summary
 from earmark.corpus.corpus import Corpus
+from earmark.corpus.overview import summary
 from earmark.detector.file import load
 from earmark.errors import InputError
 from earmark.fusion.members import FUSION_FOLDER, find_members, held_out_file

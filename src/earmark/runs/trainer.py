@@ -2,7 +2,7 @@
 
 import multiprocessing
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from inspect import signature
 from io import BytesIO
@@ -91,7 +91,9 @@ def make_trainer(
         raise InputError(f"trainer: {error}") from None
 
 
-def refitting_trainer(module: DetectorModule, settings: TrainerSettings, title: str) -> Trainer:
+def refitting_trainer(
+    module: DetectorModule, settings: TrainerSettings, title: str, callbacks: Sequence[Callback]
+) -> Trainer:
     """One that only takes steps, on one device and in this process."""
     device = device_type(settings.accelerator)
     own = {key: value for key, value in _arguments(settings, module).items() if key.startswith(OF_A_STEP)}
@@ -106,7 +108,7 @@ def refitting_trainer(module: DetectorModule, settings: TrainerSettings, title: 
         enable_checkpointing=False,
         enable_model_summary=False,
         enable_progress_bar=settings.progress,
-        callbacks=[_Progress(title)] if settings.progress else [],
+        callbacks=[*callbacks, *[_Progress(title)] * settings.progress],
         benchmark=device == "cuda" and not own.get("deterministic"),
         **own | FIXED,
     )

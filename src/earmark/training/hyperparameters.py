@@ -93,6 +93,7 @@ class Hyperparameters(Settings):
     teacher: TeacherSettings | None
     trainer: TrainerSettings
     callbacks: dict[str, Part] = Field(default_factory=dict)
+    allow: tuple[str, ...] = ()  # packages whose code a loaded detector's parts may run
 
     @property
     def runs_own_code(self) -> bool:

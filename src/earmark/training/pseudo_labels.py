@@ -95,7 +95,7 @@ class TaggingThenDetection(Callback):
 
 
 def _trained_tagger(path: str, module: Any) -> Network:
-    detector = load(path, module.device, allow=module.config.parts)
+    detector = load(path, module.device, allow=[*module.config.parts, *module.config.allow])
     network = detector.model if isinstance(detector, Single) else None
     wanted = module.classes, module.sample_rate
     if not isinstance(network, Network) or (detector.classes, network.sample_rate) != wanted:
