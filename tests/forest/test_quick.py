@@ -86,3 +86,17 @@ def test_a_leaf_votes_with_the_mean_of_its_known_frames(frames):
     expected = torch.tensor([[[3 / 10, boundary / 10, boundary / 10], [2 / 6, 0, boundary / 6]]])
     torch.testing.assert_close(frames.votes(0, tests, 0), expected)
     torch.testing.assert_close(frames.votes(0, tests, 0.32), expected * torch.tensor([[0], [1]]))
+
+
+def test_a_sample_of_the_silent_frames_stands_for_them_all(monkeypatch):
+    targets = torch.zeros(1, 50, 100).half()
+    targets[:, :, 40:50] = 1
+    features = torch.randint(100, (5000, 2), generator=torch.Generator().manual_seed(0)).short()
+    frames, tests = (
+        Frames(features, targets, targets >= 0, targets[0] > 0),
+        torch.tensor([[[0, 1, 0]] * 2]).int(),
+    )
+    exact = frames.votes(0, tests, 0)
+    monkeypatch.setattr("earmark.forest.frames.MOST_COUNTED", 1000)
+    assert not exact.equal(sampled := frames.votes(0, tests, 0))
+    torch.testing.assert_close(sampled, exact, rtol=0.1, atol=0)

@@ -61,5 +61,5 @@ class Splits(NamedTuple):
 
 def wrap(features: Tensor) -> Tensor:
     """(segments, channels) -> (segments, channels + WIDTH), so that a block may run past the last channel."""
-    channels = features.shape[1]
-    return features[:, torch.arange(channels + WIDTH, device=features.device) % channels].contiguous()
+    first = torch.arange(WIDTH, device=features.device) % features.shape[1]
+    return torch.cat([features, features[:, first]], 1)

@@ -1,5 +1,6 @@
 """The quick forest's training set: the frames of augmented clips, and each tree's choice among them."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
@@ -19,6 +20,7 @@ from earmark.neural.objective import Augmented, augmented, training_batch
 GAP = 1.5  # frames left free between close events of one class
 HORIZON = 3  # frames; regression splits tell distances apart up to here, since only near ones get a vote
 NEGATIVES = 3  # for each positive frame of a tree
+MOST_COUNTED = 2**22  # frames times classes that pass down the finished trees
 # Negative frames are drawn from all, from those beside the class's events, and from other classes' events.
 ANYWHERE, BESIDE, OTHERS = 1.0, 0.6, 0.5
 
@@ -68,11 +70,15 @@ class Frames(NamedTuple):
         targets, weights = self.targets[label, ..., None].float(), self.known[label, ..., None].float()
         rises, falls, _ = boundary_targets(targets, weights)
         values = (torch.cat([targets, rises[:, :-1], falls[:, 1:]], 2) * weights).flatten(0, 1)
-        some = values.any(1).nonzero()[:, 0]  # all other frames only add to the count
-        values, votes = values[some], torch.zeros(*tests.shape[:2], values.shape[1])
-        for own, leaves in zip(votes, leaves_of(self.features, tests), strict=True):
-            counts = leaves.bincount(weights.flatten(), len(own))
-            own.index_add_(0, leaves[some], values).div_(counts.clamp(min=1)[:, None])
+        # Most frames only add to a leaf's count. With many classes, a sample of those stands for them all.
+        stride, telling = math.ceil(self.targets.numel() / MOST_COUNTED), values.any(1)
+        rows = (telling | (torch.arange(len(values)) % stride == label % stride)).nonzero()[:, 0]
+        values, weights = values[rows], (weights.flatten() * torch.where(telling, 1, stride))[rows]
+        features = self.features if stride == 1 else self.features.index_select(0, rows)
+        some, votes = telling[rows].nonzero()[:, 0], torch.zeros(*tests.shape[:2], values.shape[1])
+        for own, leaves in zip(votes, leaves_of(features, tests), strict=True):
+            counts = leaves.bincount(weights, len(own))
+            own.index_add_(0, leaves[some], values[some]).div_(counts.clamp(min=1)[:, None])
         return votes * (votes[..., :1] >= alpha)
 
 

@@ -31,8 +31,7 @@ LITTLE = 600  # seconds of labelled audio, under which it shows too few micropho
 LARGE = 7200  # seconds of labelled audio, from which a CPU trains the deeper encoder
 BYTES_A_VALUE = 3500  # that a step of a full-width CNN9 needs for each value of the spectrogram, in float32
 LONGEST_STEP = 0.128  # seconds in a step of the recurrent layers
-CLIPS_A_CLASS, CLIPS = 40, (960, 2400)  # that a forest learns from, and their fewest and most
-MANY_CLASSES = 24  # past which a forest has shallower trees, so that its file stays small
+MANY_CLASSES = 24  # past which a forest has smaller trees, so that it stays quick and its file small
 REFIT = 0.3  # of the steps, added on all labels
 ISOLATED_WORTH = 20  # an isolated event counts this many times its length: each draw composes a new mixture
 
@@ -106,7 +105,7 @@ def _choose(corpus: Corpus, device: str, config: dict[str, Any]) -> list[str]:
         "trainer.end_early": lambda: config["trainer"]["max_steps"] == "auto" and not config.get("callbacks"),
         "trainer.max_steps": lambda: _steps(size, labelled / batch["size"] / max(batch["seconds"], clip())),
         "trainer.refit_steps": lambda: _refit_steps(corpus, config),
-        "model.clips": lambda: int(np.clip(CLIPS_A_CLASS * len(corpus.classes), *CLIPS)),
+        "model.positives": lambda: 3000 if len(corpus.classes) <= MANY_CLASSES else 1000,
         "model.depth": lambda: 12 if len(corpus.classes) <= MANY_CLASSES else 10,
         "teacher.weight": lambda: size.teaching,
         "pseudo_labels.tagger_steps": lambda: config["trainer"]["max_steps"],
