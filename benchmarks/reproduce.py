@@ -56,8 +56,8 @@ REDUCED = [
     "model.time_pooling=2",
     "batch.size=16",
     "trainer.epochs=5",
-    "model.learning_rate=0.003",
 ]
+FASTER = "model.learning_rate=0.003"  # for the small CNNs. A GRU hardly learns at that rate
 
 
 def main() -> None:
@@ -88,9 +88,9 @@ def main() -> None:
             own = ["experiment=dcase2019_event_original", "pseudo_labels=none", *UNTAGGED[name]]
         else:
             own = [f"experiment=dcase2019_{name}", f'pseudo_labels.tagger="{out / "tagger"}"']
-        earmark(
-            "train", name, *own, *REDUCED * (size == "reduced"), "trainer.progress=false", *args.overrides
-        )
+        if size == "reduced":
+            own += REDUCED if name == "crnn" else [*REDUCED, FASTER]
+        earmark("train", name, *own, "trainer.progress=false", *args.overrides)
 
     with ThreadPoolExecutor(jobs) as pool:
         list(pool.map(train, ["tagger", *(name for name in args.rows if name in UNTAGGED)]))

@@ -7,8 +7,8 @@ from earmark.runs.choices import resolve
 from earmark.runs.composing import plain
 
 
-def chosen(*overrides, length=1.0, rate=44100, recordings=50, weak=0):
-    strong = (Recording("a", Path("a"), 60, rate, (Event(0, length, "x"),)),) * recordings
+def chosen(*overrides, length=1.0, rate=44100, recordings=50, weak=0, seconds=60):
+    strong = (Recording("a", Path("a"), seconds, rate, (Event(0, length, "x"),)),) * recordings
     corpus = Corpus(("x",), strong, (Recording("t", Path("t"), weak, rate, tags=("x",)),) * bool(weak))
     with initialize_config_module("earmark.conf", version_base="1.3"):
         return resolve(plain(compose("train", ["trainer.accelerator=cpu", *overrides]), {}), corpus)
@@ -75,3 +75,7 @@ def test_a_gpus_batch_follows_its_free_memory(monkeypatch):
         monkeypatch.setattr("earmark.runs.choices.free_memory", lambda _, free=gigabytes * 1e9: free)
         sizes.append(chosen()["batch"]["size"])
     assert sizes == [2, 16, 64]
+
+
+def test_a_recording_just_over_the_usual_clip_is_one_clip():
+    assert [chosen(seconds=seconds)["batch"]["seconds"] for seconds in (6, 10, 11)] == [6, 10, 9.984]

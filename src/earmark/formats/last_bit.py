@@ -25,21 +25,30 @@ class LastBitGate:
         samples = np.concatenate([self.held, block]) if len(self.held) else block
         cells = cells_of(samples, self.rate)
         self.held = samples[cells.size :].copy()  # a caller may fill its block anew
+        if self.closed or _quiet(cells).any():
+            samples = self._gated(samples, cells)
+        return samples if last else samples[: cells.size]
+
+    def _gated(self, samples: np.ndarray, cells: np.ndarray) -> np.ndarray:
         levels = np.concatenate([[0 if self.closed else np.inf], _levels(cells)])
         decisive = (levels < CLOSES) | (levels > OPENS)
         closed = levels[np.maximum.accumulate(decisive * np.arange(len(levels)))] < CLOSES
         self.closed = bool(closed[-1])
-        if closed.any():  # the samples after the last whole cell go with it
-            muted = np.append(closed[1:], self.closed).repeat(cells.shape[1])
-            samples = np.where(muted[: len(samples)], 0, samples)
-        return samples if last else samples[: cells.size]
+        if not closed.any():
+            return samples
+        # The samples after the last whole cell go with it.
+        muted = np.append(closed[1:], self.closed).repeat(cells.shape[1])
+        return np.where(muted[: len(samples)], 0, samples)
+
+
+def _quiet(cells: np.ndarray) -> np.ndarray:
+    """The cells that may be such noise. A few samples of each rule out nearly all ordinary audio."""
+    return np.abs(cells[:, :: cells.shape[1] // 8] - cells[:, :1]).max(1) <= 16 * LAST_BIT
 
 
 def _levels(cells: np.ndarray) -> np.ndarray:
     """Each cell's deviation in last bits, or infinity where it is loud or has more than 16 bits."""
-    levels = np.full(len(cells), np.inf)
-    # A few samples of each rule out nearly all ordinary audio.
-    quiet = np.abs(cells[:, :: cells.shape[1] // 8] - cells[:, :1]).max(1) <= 16 * LAST_BIT
+    levels, quiet = np.full(len(cells), np.inf), _quiet(cells)
     steps = cells[quiet] / LAST_BIT
     on_grid = (4 * steps == np.round(4 * steps)).all(1)  # the mean of two or four channels has a finer one
     levels[quiet] = np.where(on_grid, steps.std(1), np.inf)

@@ -27,6 +27,7 @@ from earmark.runs.own_choices import chosen_around_parts
 FRAMES = (0.001, 0.064)  # seconds: the shortest and the longest output frame
 FRAMES_A_CLIP = 156  # 10 s of the longest frames
 LONGEST_CLIP = 30.0
+STRETCH = 1.05  # times its usual length, up to which a clip takes in the longest recording
 LITTLE = 600  # seconds of labelled audio, under which it shows too few microphones and rooms
 LARGE = 7200  # seconds of labelled audio, from which a CPU trains the deeper encoder
 BYTES_A_VALUE = 3500  # that a step of a full-width CNN9 needs for each value of the spectrogram, in float32
@@ -193,7 +194,8 @@ def _clip(corpus: Corpus, length: float) -> float:
         length = max(length, min(np.percentile([r.duration for r in corpus.weak], 90), LONGEST_CLIP))
     stretches = (stretch for r in corpus.strong + corpus.weak for stretch in labelled_stretches(r))
     longest = max((offset - onset for onset, offset in stretches), default=length)
-    return round(float(max(min(length, longest), 0.1)), 7)
+    # Recordings that are just over a clip, such as those of 10 s, would each need a second window in detection.
+    return round(float(max(longest if longest <= STRETCH * length else length, 0.1)), 7)
 
 
 def _has_times(corpus: Corpus, config: dict[str, Any]) -> bool:
