@@ -98,5 +98,6 @@ def test_a_sample_of_the_silent_frames_stands_for_them_all(monkeypatch):
     )
     exact = frames.votes(0, tests, 0)
     monkeypatch.setattr("earmark.forest.frames.MOST_COUNTED", 1000)
-    assert not exact.equal(sampled := frames.votes(0, tests, 0))
+    sampled = frames.votes(0, tests, 0)
+    assert not exact.equal(sampled)
     torch.testing.assert_close(sampled, exact, rtol=0.1, atol=0)

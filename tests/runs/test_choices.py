@@ -79,3 +79,7 @@ def test_a_gpus_batch_follows_its_free_memory(monkeypatch):
 
 def test_a_recording_just_over_the_usual_clip_is_one_clip():
     assert [chosen(seconds=seconds)["batch"]["seconds"] for seconds in (6, 10, 11)] == [6, 10, 9.984]
+
+
+def test_tagged_recordings_do_not_lengthen_a_forests_clips():
+    assert chosen("model=forest", weak=20)["batch"]["seconds"] == 9.984

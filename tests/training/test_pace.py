@@ -58,16 +58,22 @@ def test_it_ends_alike_after_an_interruption_and_stays_ended(root, tmp_path):
         (tmp_path / "broken/metrics.json").unlink()
 
 
-def test_minutes_leave_room_for_the_refit_and_the_rest(root, tmp_path, monkeypatch):
+def slow_clock(monkeypatch, seconds_in_the_refit):
+    """On which a step takes a second, and nothing else takes any time."""
     clock, step = SimpleNamespace(now=0.0), NetworkModule.training_step
 
-    def one_second(self, *args):
-        clock.now += 1
+    def timed_step(self, *args):
+        clock.now += 1 if self.data.corpus.validation else seconds_in_the_refit
         return step(self, *args)
 
-    monkeypatch.setattr(NetworkModule, "training_step", one_second)
+    monkeypatch.setattr(NetworkModule, "training_step", timed_step)
     for module in "earmark.training.pace.time", "earmark.runs.run.time":
         monkeypatch.setattr(module, SimpleNamespace(time=lambda: clock.now))
+    return clock
+
+
+def test_minutes_leave_room_for_the_refit_and_the_rest(root, tmp_path, monkeypatch):
+    clock = slow_clock(monkeypatch, 1)
     assert (
         command(root, tmp_path, "trainer.max_steps=900", "trainer.refit_steps=300", "trainer.minutes=1") == 0
     )
@@ -80,16 +86,6 @@ def test_minutes_leave_room_for_the_refit_and_the_rest(root, tmp_path, monkeypat
 
 
 def test_the_refit_hurries_too_if_the_machine_has_slowed(root, tmp_path, monkeypatch):
-    clock, step = SimpleNamespace(now=0.0), NetworkModule.training_step
-
-    def slower_in_the_refit(self, *args):
-        clock.now += 1 if self.data.corpus.validation else 3
-        return step(self, *args)
-
-    monkeypatch.setattr(NetworkModule, "training_step", slower_in_the_refit)
-    for module in "earmark.training.pace.time", "earmark.runs.run.time":
-        monkeypatch.setattr(module, SimpleNamespace(time=lambda: clock.now))
-    assert (
-        command(root, tmp_path, "trainer.max_steps=900", "trainer.refit_steps=900", "trainer.minutes=2") == 0
-    )
+    clock, steps = slow_clock(monkeypatch, 3), ("trainer.max_steps=900", "trainer.refit_steps=900")
+    assert command(root, tmp_path, *steps, "trainer.minutes=2") == 0
     assert 90 < clock.now < 120

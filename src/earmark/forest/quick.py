@@ -48,13 +48,17 @@ class QuickForest(nn.Module):
         super().__init__()
         leaves, own = settings.leaves(classes), settings.network
         kind: Any = MelNetwork if own.kind == "network" else PretrainedNetwork
-        self.settings, self.network = settings, network or kind(own, max(settings.network_classes, 1))
-        self.network.requires_grad_(False).eval()
-        for name in ("sample_rate", "hop", "window", "overlap", "margin", "removes_silence"):
-            setattr(self, name, getattr(self.network, name))
-        self.half_width = half_width(settings.smoothing, self.network.hop / self.network.sample_rate)
-        silence = next(self.network.buffers()).new_zeros(1, self.network.window * self.network.hop)
-        channels = sum(group.shape[2] for group in self._groups(self.network.inputs(silence)[0]))
+        network = network or kind(own, max(settings.network_classes, 1))
+        self.settings, self.network = settings, network.requires_grad_(False).eval()
+        self.sample_rate, self.hop, self.removes_silence = (
+            network.sample_rate,
+            network.hop,
+            network.removes_silence,
+        )
+        self.window, self.overlap, self.margin = network.window, network.overlap, network.margin
+        self.half_width = half_width(settings.smoothing, self.hop / self.sample_rate)
+        silence = next(network.buffers()).new_zeros(1, self.window * self.hop)
+        channels = sum(group.shape[2] for group in self._groups(network.inputs(silence)[0]))
         self.register_buffer("tests", torch.tensor([0, 0, NEVER], dtype=torch.int32).repeat(*leaves, 1))
         self.register_buffer("votes", torch.zeros(*leaves, VOTES))
         self.register_buffer("steps", torch.ones(channels))

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import pairwise
 from statistics import median
@@ -73,6 +74,7 @@ def _choose(corpus: Corpus, device: str, config: dict[str, Any]) -> list[str]:
     labelled += ISOLATED_WORTH * sum(r.duration for r in corpus.isolated)
     size = SIZES["gpu" if device == "cuda" else "large" if labelled >= LARGE else "small"]
     front_end = FrontEndChoices(corpus, features)
+    cropped = replace(corpus, weak=()) if model["kind"] == "quick_forest" else corpus
 
     def clip() -> float:
         rate, hop = features.get("sample_rate", RATE), features.get("hop", HOP / RATE)
@@ -93,7 +95,7 @@ def _choose(corpus: Corpus, device: str, config: dict[str, Any]) -> list[str]:
             (1.0 if model["encoder"] in STRIDED else 0.25) * (2 if device == "cuda" else 1)
         ),
         "model.clip_pooling": lambda: "max" if _has_times(corpus, config) else "features",
-        "batch.seconds": lambda: _clip(corpus, clip()),
+        "batch.seconds": lambda: _clip(cropped, clip()),
         "batch.size": lambda: (
             _fitting(size.batch, config, free_memory(device)) if device == "cuda" else size.batch
         ),

@@ -69,13 +69,13 @@ def concluded_forest(module: QuickForestModule, data: RunData, config: TrainConf
         other, its_data = _grown(config, tuning, "Growing trees to tune on")
         decoder = other.conclude(its_data).detector.decoder
         assert decoder is not None
-        detector = Single(module.forest, decoder, classes)  # type: ignore[arg-type]
+        detector = Single(module.forest, decoder, classes)
         return FitResult(detector, held_out(detector, corpus.validation))
     result = module.conclude(data)
     if not (module.recipe.refit and corpus.validation_is_held_back):
         return result
     refitted, _ = _grown(config, _all_labels(corpus), "Refitting on all labels")
-    return with_model(result, refitted.forest)  # type: ignore[arg-type]
+    return with_model(result, refitted.forest)
 
 
 def with_model(result: FitResult, refitted: Model) -> FitResult:

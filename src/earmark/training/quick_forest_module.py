@@ -55,11 +55,11 @@ class QuickForestModule(ForestModule):
 
     @property
     def sample_rate(self) -> int:
-        return int(self.forest.network.sample_rate)
+        return self.forest.sample_rate
 
     def prepare(self, data: RunData) -> None:
         self.event_lengths(data.bank)
-        a_clip = self.forest.network.window * (2 * len(self.forest.steps) + 3 * len(self.classes))
+        a_clip = self.forest.window * (2 * len(self.forest.steps) + 3 * len(self.classes))
         if self.recipe.clips * a_clip > MOST_BYTES:
             raise InputError(
                 f"With these features and classes, the forest learns from up to {MOST_BYTES // a_clip:,} clips. "
@@ -76,9 +76,8 @@ class QuickForestModule(ForestModule):
         loader = data.loader(range(math.ceil(self.recipe.clips / data.batch.size)), rank=0)
         with self._as_in_detection():
             batches = tqdm(loader, "Features", unit="batch", disable=not shown)
-            return Frames.of(
-                (augmented_clips(b, self.forest, data.augmentations) for b in batches), self.forest
-            )
+            clips = (augmented_clips(batch, self.forest, data.augmentations) for batch in batches)
+            return Frames.of(clips, self.forest)
 
     def waiting(self) -> list[int]:
         return torch.nonzero(~self.learnt)[:, 0].tolist()
@@ -106,7 +105,7 @@ class QuickForestModule(ForestModule):
         decoding, beta = self.config.decoding, self.recipe.beta
         assert isinstance(decoding, Decoding)
         decoding = decoding if beta is None else decoding.model_copy(update={"threshold": beta})
-        return tuned_on_validation(self.forest, decoding, data.corpus, self.config.scoring)  # type: ignore[arg-type]
+        return tuned_on_validation(self.forest, decoding, data.corpus, self.config.scoring)
 
     def _context(self) -> Network:
         features = self.config.features
