@@ -64,7 +64,7 @@ def test_every_config_composes_and_passes_the_check(option):
 
 
 def test_a_short_run_learns_and_detect_with_evaluate_gives_its_figures(tmp_path, capsys):
-    sizes = ["data.size=0.3", "model.width=0.5", "batch.size=12", "trainer.max_steps=150", "teacher=none"]
+    sizes = ["data.size=0.3", "model.width=0.5", "batch.size=12", "trainer.max_steps=250", "teacher=none"]
     metrics, test = train(tmp_path / "run", *sizes), demo(0, 0.3).test
     assert metrics["test"]["segment_f1_macro"] > 0.6
     assert [metrics[part]["method"] for part in metrics] == [

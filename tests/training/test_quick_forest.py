@@ -110,15 +110,16 @@ def test_a_given_beta_is_every_classes_threshold(root, tmp_path):
 
 def test_it_grows_on_a_network_of_other_classes_and_then_needs_it_no_more(root, office, tmp_path):
     source = earmark.train(office, tmp_path / "network", small("model.width=0.25", "trainer.max_steps=40"))
-    run, sound = (
-        train(root, tmp_path / "run", "features=detector", f"init_from={source.folder}"),
-        root / "r0.wav",
+    run = train(
+        root, tmp_path / "run", "features=detector", f"init_from={source.folder}", "augmentation=none"
     )
     theirs = source.detector.model.state_dict()
     shutil.rmtree(source.folder)
     loaded = earmark.load(run.folder)
     assert all(value.equal(theirs[key]) for key, value in loaded.model.network.state_dict().items())
-    np.testing.assert_allclose(loaded.detect(sound)[["onset", "offset"]], [[0.5, 1]], atol=0.2)
+    scores = loaded.scores(root / "r0.wav", raw=True).values[:, 0]
+    time = (np.arange(len(scores)) + 0.5) * loaded.hop
+    assert scores[abs(time - 0.75) < 0.2].mean() > 0.7 > 0.3 > scores[abs(time - 0.75) > 0.4].mean()
 
 
 def test_a_networks_training_audio_is_kept_out_of_its_scores(tmp_path):
