@@ -88,9 +88,8 @@ def quick_growing(corpus: earmark.Corpus) -> None:
         )
 
     def theirs() -> None:
-        data = lightgbm.Dataset(
-            x.float().numpy(), np.zeros(len(x)), params={"max_bin": 15, "verbose": -1}
-        ).construct()
+        settings = light_gbm(recipe.depth, recipe.min_segments // 2)
+        data = lightgbm.Dataset(x.float().numpy(), np.zeros(len(x)), params=settings).construct()
         for label in labels:
             positive, count = (frames.targets[label] > 0.5).flatten().numpy(), recipe.positives
             shares = {
@@ -98,8 +97,7 @@ def quick_growing(corpus: earmark.Corpus) -> None:
                 "neg_bagging_fraction": NEGATIVES * count / (~positive).sum(),
                 "feature_fraction_bynode": recipe.tests / THRESHOLDS / x.shape[1],
             }
-            settings = light_gbm(recipe.depth, recipe.min_segments // 2) | shares
-            lightgbm.train(settings, data.set_label(positive), recipe.trees)
+            lightgbm.train(settings | shares, data.set_label(positive), recipe.trees)
 
     what = f"growing the quick forest's {recipe.trees * len(labels)} trees"
     show(what, timed(ours, 0), {"LightGBM, binning included": timed(theirs, 0)})
