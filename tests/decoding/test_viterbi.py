@@ -128,3 +128,10 @@ def test_tuning_removes_false_events_that_segments_cannot_see(protocol):
     scoring = Scoring.of(protocol, metric="segment_er" if protocol == "dcase2016" else None)
     (decoder,) = DECODING.tune(tuning_set(part, [own] * 10, HOP, ("a",), scoring), np.ones((1, 10), bool))
     assert decoder.threshold == (0.7,)
+
+
+def test_frame_scores_are_the_same_whether_the_floors_pass_at_once_or_in_turn(monkeypatch):
+    decoder, outputs = viterbi_decoder(), wandering_scores(200, 3, seed=0)
+    at_once = decoder.scores(outputs, 0.05)
+    monkeypatch.setattr("earmark.decoding.viterbi.FEW_SCORES", 0)
+    np.testing.assert_array_equal(decoder.scores(outputs, 0.05), at_once)

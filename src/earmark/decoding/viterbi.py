@@ -25,6 +25,7 @@ FAINT = 0.1  # frame score under which a boundary's score is no longer taken rel
 # The frame scores that PSDS, fusion and plots get are not tuned. They are the mean over several floors, and so
 # rank faint and sure events at every threshold.
 FLOORS, WEIGHT, EASE = (0.03, 0.1, 0.25, 0.55), 0.15, 1.0
+FEW_SCORES = 2**14  # under which numpy's calls cost more than their work, so that all floors pass at once
 BETWEEN = 0.02  # times the network's own score: the least that a frame scores
 
 
@@ -40,6 +41,13 @@ def event_scores(outputs: np.ndarray, weight: np.ndarray, floor: np.ndarray, eas
         lead = _lead(earned, on, off) + _lead(earned[::-1], off[::-1], on[::-1])[::-1] - earned
         scores[:, live] = box_means(frames, (lead > 0) & (frames > 0))
     return scores
+
+
+def _under(outputs: np.ndarray, floors: tuple[float, ...]) -> list[np.ndarray]:
+    """`event_scores` under each of these floors, which pass side by side as if they were further classes."""
+    floor = np.repeat(floors, outputs.shape[2])
+    tiled, ones = np.tile(outputs, len(floors)) if len(floors) > 1 else outputs, np.ones(len(floor))
+    return np.split(event_scores(tiled, WEIGHT * ones, floor, EASE * ones), len(floors), 1)
 
 
 def _with_boundaries(outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -102,8 +110,8 @@ class ViterbiDecoder(RunDecoder):
         return LONGEST_MEAN + 2**DOUBLINGS + NEAR + 3
 
     def scores(self, outputs: np.ndarray, hop: float) -> np.ndarray:
-        ones = np.ones(outputs.shape[2])
-        each = (event_scores(outputs, WEIGHT * ones, floor * ones, EASE * ones) for floor in FLOORS)
+        brief = outputs[:, 0].size < FEW_SCORES
+        each = (own for floors in ([FLOORS] if brief else zip(FLOORS)) for own in _under(outputs, floors))
         means = np.maximum(sum(each) / len(FLOORS), BETWEEN * outputs[:, 0])
         return np.sqrt(means * outputs[:, 1])  # the clip's score speaks against a stray event
 
