@@ -5,6 +5,7 @@ off earns the log of the onset or offset score there, plus `ease`. So events beg
 boundary, a brief dip does not part an event, and a marked onset parts two that nearly touch.
 """
 
+from collections.abc import Iterator
 from functools import reduce
 from typing import Annotated, Literal
 
@@ -43,11 +44,14 @@ def event_scores(outputs: np.ndarray, weight: np.ndarray, floor: np.ndarray, eas
     return scores
 
 
-def _under(outputs: np.ndarray, floors: tuple[float, ...]) -> list[np.ndarray]:
-    """`event_scores` under each of these floors, which pass side by side as if they were further classes."""
-    floor = np.repeat(floors, outputs.shape[2])
-    tiled, ones = np.tile(outputs, len(floors)) if len(floors) > 1 else outputs, np.ones(len(floor))
-    return np.split(event_scores(tiled, WEIGHT * ones, floor, EASE * ones), len(floors), 1)
+def _under_each_floor(outputs: np.ndarray) -> Iterator[np.ndarray]:
+    """`event_scores` for each of FLOORS. In a short recording they pass side by side, like further classes."""
+    at_once = len(FLOORS) if outputs[:, 0].size < FEW_SCORES else 1
+    tiled = np.tile(outputs, at_once) if at_once > 1 else outputs
+    ones = np.ones(tiled.shape[2])
+    for floors in np.reshape(FLOORS, (-1, at_once)):
+        scores = event_scores(tiled, WEIGHT * ones, floors.repeat(outputs.shape[2]), EASE * ones)
+        yield from np.split(scores, at_once, 1)
 
 
 def _with_boundaries(outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -110,9 +114,7 @@ class ViterbiDecoder(RunDecoder):
         return LONGEST_MEAN + 2**DOUBLINGS + NEAR + 3
 
     def scores(self, outputs: np.ndarray, hop: float) -> np.ndarray:
-        brief = outputs[:, 0].size < FEW_SCORES
-        each = (own for floors in ([FLOORS] if brief else zip(FLOORS)) for own in _under(outputs, floors))
-        means = np.maximum(sum(each) / len(FLOORS), BETWEEN * outputs[:, 0])
+        means = np.maximum(sum(_under_each_floor(outputs)) / len(FLOORS), BETWEEN * outputs[:, 0])
         return np.sqrt(means * outputs[:, 1])  # the clip's score speaks against a stray event
 
     def curves(self, outputs: np.ndarray, hop: float, scores: np.ndarray | None = None) -> np.ndarray:
